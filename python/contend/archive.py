@@ -2,13 +2,13 @@
 
 import json
 import os
-import secrets
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from contend.files import replacing
 from contend.hints import State
 
 FORMAT = "contend"
@@ -19,7 +19,7 @@ MAX_FILE_SIZE = 2**31
 
 
 def write(path: str | os.PathLike[str], content: State) -> None:
-    """Write beside `path` and then rename, so that a crash or a full disk leaves the old file whole."""
+    """A crash or a full disk leaves the old file whole."""
     arrays: list[bytes] = []
 
     def store(value: Any) -> Any:
@@ -33,21 +33,10 @@ def write(path: str | os.PathLike[str], content: State) -> None:
     header = json.dumps({"format": FORMAT, "version": VERSION, "content": content}, default=store)
     if len(header) + sum(map(len, arrays)) > MAX_FILE_SIZE - 2**20:
         raise ValueError(f"the model exceeds the limit of {MAX_FILE_SIZE:,} bytes a file")
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as bundle:
-                bundle.writestr(HEADER, header)
-                for number, data in enumerate(arrays):
-                    bundle.writestr(str(number), data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as draft, zipfile.ZipFile(draft, "x") as bundle:
+        bundle.writestr(HEADER, header)
+        for number, data in enumerate(arrays):
+            bundle.writestr(str(number), data)
 
 
 def read(path: str | os.PathLike[str]) -> State:
