@@ -13,7 +13,8 @@ include_directories(cpp)
 set(PYBIND11_FINDPYTHON ON)
 find_package(pybind11 CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/index/*.cpp cpp/pool/*.cpp cpp/planning/*.cpp cpp/bindings/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+     cpp/index/*.cpp cpp/pool/*.cpp cpp/baselines/*.cpp cpp/planning/*.cpp cpp/bindings/*.cpp)
 pybind11_add_module(_core cpp/kernels/dispatch.cpp ${sources})
 
 # The one kernel source, compiled for one instruction set. It exports a single table of functions.

@@ -40,4 +40,10 @@ Doubles Table::results(std::vector<py::ssize_t> shape) const {
     return Doubles(std::move(shape));
 }
 
+std::pair<Table, Table> states_and_actions(py::handle states, const Doubles& actions, int inputs) {
+    require_size("the shape of actions", actions.ndim(), 2);
+    require_between("the width of actions", actions.shape(1), 1, inputs - 1);
+    return {Table(states, "states", inputs - actions.shape(1)), Table(actions, "actions", actions.shape(1))};
+}
+
 }  // namespace contend::bindings

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "pool/workspace.hpp"
@@ -38,6 +39,9 @@ class Table {
     py::ssize_t width_;
     py::ssize_t rows_;
 };
+
+// The arguments of `q_values`: a matrix of actions, and states that have the remaining inputs.
+std::pair<Table, Table> states_and_actions(py::handle states, const Doubles& actions, int inputs);
 
 // Any array's numbers, in row-major order.
 template <class Value = double>

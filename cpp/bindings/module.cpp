@@ -17,6 +17,7 @@ PYBIND11_MODULE(_core, module) {
     });
     bindings::bind_index(module);
     bindings::bind_pool(module);
+    bindings::bind_baselines(module);
     bindings::bind_actions(module);
     bindings::bind_predictor(module);
     bindings::bind_world(module);

@@ -3,7 +3,6 @@
 #include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/shared_pool.hpp"
-#include "pool/checks.hpp"
 
 namespace contend::bindings {
 
@@ -31,6 +30,8 @@ std::unique_ptr<SharedPool> create(int inputs, int outputs, py::handle source, s
         .prior_weight = real("prior_weight"),
         .blend = source.attr("blend").cast<bool>(),
         .recall = source.attr("recall").cast<int>(),
+        .inherit_slopes = source.attr("inherit_slopes").cast<bool>(),
+        .birth_floor = real("birth_floor"),
         .birth_error = real("birth_error"),
         .birth_noise = real("birth_noise"),
         .drift = real("drift"),
@@ -85,10 +86,7 @@ py::tuple predict(SharedPool& shared, py::handle source) {
 
 py::tuple q_values(SharedPool& shared, py::handle state_source, const Doubles& action_source) {
     const auto pool = shared.read();
-    require_size("the shape of actions", action_source.ndim(), 2);
-    require_between("the width of actions", action_source.shape(1), 1, pool->inputs() - 1);
-    const Table actions(action_source, "actions", action_source.shape(1));
-    const Table states(state_source, "states", pool->inputs() - action_source.shape(1));
+    const auto [states, actions] = states_and_actions(state_source, action_source, pool->inputs());
     const py::ssize_t outputs = pool->outputs();
     Doubles means = states.results({actions.rows(), outputs});
     Doubles variances = states.results({actions.rows(), outputs});
@@ -109,6 +107,14 @@ Doubles support(SharedPool& shared, py::handle source) {
         count[row] = pool->support(x[row], work);
     });
     return counts;
+}
+
+std::vector<CompetitorId> winners(SharedPool& shared, py::handle source) {
+    const auto pool = shared.read();
+    const Table x(source, "x", pool->inputs());
+    std::vector<CompetitorId> ids(x.rows());
+    for_rows(x.rows(), [&, &work = scratch()](py::ssize_t row) { ids[row] = pool->winner(x[row], work); });
+    return ids;
 }
 
 py::tuple opinions(SharedPool& shared, py::handle source, const std::vector<CompetitorId>& ids) {
@@ -193,6 +199,7 @@ void bind_pool(py::module_& module) {
         .def("predict", predict)
         .def("q_values", q_values)
         .def("support", support)
+        .def("winners", winners)
         .def("opinions", opinions)
         .def("copy", [](SharedPool& shared) { return std::make_unique<SharedPool>(*shared.read()); })
         .def("state", state)
@@ -236,6 +243,8 @@ void bind_pool(py::module_& module) {
              [](SharedPool& shared, Numbers low, Numbers high) {
                  shared.write()->restart({std::move(low), std::move(high)}, scratch());
              })
+        .def("expect",
+             [](SharedPool& shared, double mean, double variance) { shared.write()->expect(mean, variance); })
         .def("loosen", [](SharedPool& shared) { shared.write()->loosen(); })
         .def("hold_births",
              [](SharedPool& shared, std::int64_t until) { shared.write()->schedule.birth = until; })

@@ -54,8 +54,9 @@ std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real,
         if (j == rated_output) total_relevance = blend.relevance;
         Moments& moments = moments_[j];
         const double error = y[j] - frame_.unscale(inputs() + j, blend.mean);
-        const double tolerated =
-            std::max(settings_.birth_error * moments.variance, settings_.birth_noise * moments.squared_error);
+        const double tolerated = std::max(
+            {settings_.birth_floor * frame_.unscale_variance(inputs() + j, 1.0F),
+             settings_.birth_error * moments.variance, settings_.birth_noise * moments.squared_error});
         if (error * error > tolerated && moments.variance > 0.0) surprising_output = j;  // (16)
 
         // Capped, so that neither an outlier nor an error from before the scales were known lingers.

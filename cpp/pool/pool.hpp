@@ -33,6 +33,8 @@ struct PoolSettings {
     float prior_weight;
     bool blend;
     int recall;
+    bool inherit_slopes;
+    double birth_floor;
     double birth_error;
     double birth_noise;
     double drift;
@@ -100,6 +102,8 @@ class Pool {
                          double* means, double* variances) const;
     // How many real samples stand behind the prediction at x.
     [[nodiscard]] double support(const double* x, Workspace& work) const;
+    // The most relevant competitor at x: (1).
+    [[nodiscard]] CompetitorId winner(const double* x, Workspace& work) const;
     // What one competitor says at x, inside its box or not. Returns the log of its relevance.
     double opinion(CompetitorId id, const double* x, Workspace& work, double* mean, double* variance) const;
 
@@ -116,6 +120,8 @@ class Pool {
     void reframe(const Frame& frame);
     // Keeps every estimate but makes it as quick to change as a newborn's.
     void loosen();
+    // What a new root believes of every output before the first row.
+    void expect(double mean, double variance);
     // Starts over with a new root, which learns the recent rows.
     void restart(const Frame& frame, Workspace& work);
 

@@ -131,6 +131,12 @@ double Pool::support(const double* x, Workspace& work) const {
     return kernels_->support(mixtures_.layout(), mixtures_.block(0), gather({}, work));
 }
 
+CompetitorId Pool::winner(const double* x, Workspace& work) const {
+    select_state({x, x + inputs()}, work);
+    const Contest contest = condition(gather({}, work));
+    return contest.active[winner_of(contest)];
+}
+
 double Pool::opinion(CompetitorId id, const double* x, Workspace& work, double* mean,
                      double* variance) const {
     check(id);

@@ -50,6 +50,12 @@ Pool::Pool(int inputs, int outputs, PoolSettings settings, std::uint64_t seed)
     give_birth(Box::everywhere(inputs), std::nullopt, work);
 }
 
+void Pool::expect(double mean, double variance) {
+    require_between("the expected output", mean, -max_magnitude, max_magnitude);
+    require_between("its variance", variance, 0, max_magnitude * max_magnitude);
+    std::ranges::fill(moments_, Moments{.mean = mean, .variance = variance});
+}
+
 void Pool::restart(const Frame& frame, Workspace& work) {
     require_size("the range", frame.low().size(), variables());
     frame_ = frame;
@@ -169,7 +175,7 @@ void Pool::inherit(Gaussian<float> gaussian, CompetitorId parent, Workspace& wor
         gaussian.mean(inputs() + j) = std::clamp(centre.means[j * centre.stride], -1.0F, 1.0F);
         gaussian.variance(inputs() + j) = std::min(centre.variances[j * centre.stride], 1.0F);
     }
-    for (int d = 0; d < inputs(); ++d) {
+    for (int d = 0; settings_.inherit_slopes && d < inputs(); ++d) {
         if (frame_.is_constant(d)) continue;
         const float reach = 0.5F * std::sqrt(gaussian.variance(d));
         for (const float step : {-reach, reach}) {

@@ -2,21 +2,16 @@
 
 from itertools import product
 from math import ceil, log, prod
-from typing import Protocol
 
 import numpy as np
 
+from contend.approximators.protocol import QFunction
 from contend.experience.actions import ActionCodec
 from contend.hints import Floats
 
 MAX_CANDIDATES = 256
 LEVELS = 9  # of a single continuous action
 NEGLIGIBLE = 0.01  # discount
-
-
-class QFunction(Protocol):
-    def q_values(self, states: Floats, actions: Floats) -> tuple[Floats, Floats]:
-        """The mean and variance at every pair of a state and an action's code: (states, actions, 1)."""
 
 
 def require_discount(gamma: float) -> float:

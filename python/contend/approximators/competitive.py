@@ -59,6 +59,13 @@ class CompetitiveApproximator:
         """About how many real rows lay near x."""
         return self.pool.support(x)
 
+    def winners(self, x: ArrayLike) -> list[int]:
+        """The number of the most relevant competitor (1) at each row."""
+        return self.pool.winners(x)
+
+    def __len__(self) -> int:
+        return len(self.pool)
+
     def copy(self) -> Self:
         twin = object.__new__(type(self))
         twin.inputs, twin.outputs, twin.settings = self.inputs, self.outputs, self.settings

@@ -10,6 +10,7 @@ import numpy as np
 
 from contend._core import Pool
 from contend.approximators.settings import Settings
+from contend.hints import Floats
 
 Box = tuple[list[float], list[float]]  # lower and upper faces; an open face is infinite
 
@@ -68,6 +69,9 @@ class Lifecycle:
         """The initial cover: all of space, and its three halves along each input."""
         rows = self._pool.recent()[:, :-1]
         self._pool.restart(rows.min(axis=0).tolist(), rows.max(axis=0).tolist())
+        self._halve_everywhere()
+
+    def _halve_everywhere(self) -> None:
         everywhere = self._pool.box(ROOT)
         for axis in range(len(everywhere[0])):
             self._spawn(self._halves(everywhere, axis), parent=ROOT)
@@ -101,17 +105,24 @@ class Lifecycle:
     def _drop_if_redundant(self, candidate: int) -> None:
         """Remove a competitor if one that encloses it (18) has the same values (19) and relevance (20)."""
         pool, threshold = self._pool, self._settings.redundancy
-        low, high = pool.box(candidate)
-        inputs = len(low)
-        points = pool.recent()[:, :inputs]
-        points = points[((points >= low) & (points < high)).all(axis=1)][:PROBES]
-        others = [other for other in pool.enclosing(low, high) if other != candidate]
+        box = pool.box(candidate)
+        points = self._probes(box)
+        others = [other for other in pool.enclosing(*box) if other != candidate]
         if len(points) < PROBES or not others:
             return
         means, _, log_relevances = pool.opinions(points, [candidate, *others])
-        values = means - pool.range()[0][inputs:]  # from the low end of y, so that an offset changes nothing
+        values = self._magnitudes(means)
         own, theirs = values[:, :1], values[:, 1:]
         same_values = np.abs(own - theirs) <= threshold * np.maximum(np.abs(own), np.abs(theirs))
         same_relevance = -np.expm1(-np.abs(log_relevances[:, :1] - log_relevances[:, 1:])) < threshold
         if (same_values.all(axis=2) & same_relevance).all(axis=0).any():
             pool.remove(candidate)
+
+    def _probes(self, box: Box) -> Floats:
+        low, high = box
+        points = self._pool.recent()[:, : len(low)]
+        return points[((points >= low) & (points < high)).all(axis=1)][:PROBES]
+
+    def _magnitudes(self, means: Floats) -> Floats:
+        """From the low end of y, so that an offset changes nothing."""
+        return means - self._pool.range()[0][-means.shape[-1] :]

@@ -32,6 +32,8 @@ class Settings:
     maturity: int = 200  # n_g in (17)
     birth_error: float = 1e-4  # e_g in (16) is this share of y's variance...
     birth_noise: float = 4.0  # ...or this multiple of the recent squared error, if that is more
+    birth_floor: float = 0.0  # ...or this share of y's squared range, if that is more still
+    inherit_slopes: bool = True  # a newborn takes its parent's slopes as well as its values
     cooldown: float = 0.005  # rows between births, as a share of those since the last change
     drift: float = 5.0  # squared errors this many times the usual mean that the function has changed
     split_by_curvature: bool = True  # split where the function bends, not just where the samples spread

@@ -7,3 +7,9 @@ register("contend/ContinuousMaze-v0", "contend.envs.maze:Maze", max_episode_step
 register(
     "contend/DiscontinuousMaze-v0", "contend.envs.maze:Maze", max_episode_steps=50, kwargs={"smooth": False}
 )
+register(
+    "contend/PendulumSwingUp-v0", "contend.envs.pendulum_swing_up:PendulumSwingUp", max_episode_steps=500
+)
+register(
+    "contend/CartPoleBalance-v0", "contend.envs.cart_pole_balance:CartPoleBalance", max_episode_steps=300
+)
