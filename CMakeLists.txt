@@ -13,9 +13,9 @@ include_directories(cpp)
 set(PYBIND11_FINDPYTHON ON)
 find_package(pybind11 CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS
-     cpp/index/*.cpp cpp/pool/*.cpp cpp/baselines/*.cpp cpp/planning/*.cpp cpp/bindings/*.cpp)
-pybind11_add_module(_core cpp/kernels/dispatch.cpp ${sources})
+file(GLOB sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "kernels/kernels.cpp$")
+pybind11_add_module(_core ${sources})
 
 # The one kernel source, compiled for one instruction set. It exports a single table of functions.
 function(add_kernels name lanes)

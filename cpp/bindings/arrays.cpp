@@ -7,26 +7,48 @@
 
 namespace contend::bindings {
 
-Table::Table(py::handle source, const char* name, py::ssize_t width)
-    : array_(Doubles::check_(source) ? py::reinterpret_borrow<Doubles>(source)
-                                     : Doubles(py::reinterpret_borrow<py::object>(source))),
-      name_(name),
-      data_(static_cast<const double*>(array_.data())),
-      width_(width),
-      rows_(array_.ndim() == 2 ? array_.shape(0) : 1) {
-    const py::ssize_t axes = array_.ndim();
-    if (axes > 2 || (axes == 0 ? 1 : array_.shape(axes - 1)) != width) {
-        throw py::value_error(py::str("{} must have shape (rows, {}) or ({},), got {}")
-                                  .format(name, width, width, array_.attr("shape")));
-    }
+Table::Table(py::handle source, const char* name, py::ssize_t width) : name_(name), width_(width) {
+    if (!copy_numbers(source)) hold_array(source);
     const double* end = data_ + (rows_ * width);
     const double* bad =
         std::find_if(data_, end, [](double value) { return !(std::abs(value) <= max_magnitude); });
     if (bad != end) {
         throw py::value_error(
-            py::str("{} holds {} in row {}, column {}; values must be finite and within {}")
+            py::str("{} holds {} in row {}, column {}; values must lie within {}, with no NaN or inf")
                 .format(name, *bad, (bad - data_) / width, (bad - data_) % width, max_magnitude));
     }
+}
+
+// Making an array of a few floats would cost more than learning them.
+bool Table::copy_numbers(py::handle source) {
+    PyObject* object = source.ptr();
+    const bool is_sequence = PyList_CheckExact(object) || PyTuple_CheckExact(object);
+    const py::ssize_t size = is_sequence ? PySequence_Fast_GET_SIZE(object) : 1;
+    if (size != width_ || size > std::ssize(numbers_)) return false;
+    PyObject* const* items = is_sequence ? PySequence_Fast_ITEMS(object) : &object;
+    for (py::ssize_t i = 0; i < size; ++i) {
+        if (PyFloat_Check(items[i]) == 0) return false;
+        numbers_[i] = PyFloat_AS_DOUBLE(items[i]);
+    }
+    data_ = numbers_.data();
+    return true;
+}
+
+void Table::hold_array(py::handle source) {
+    Doubles array = Doubles::check_(source) ? py::reinterpret_borrow<Doubles>(source) : Doubles(py::reinterpret_borrow<py::object>(source));
+    const py::ssize_t axes = array.ndim();
+    if (axes > 2 || (axes == 0 ? 1 : array.shape(axes - 1)) != width_) {
+        throw py::value_error(py::str("{} must have shape (rows, {}) or ({},), got {}")
+                                  .format(name_, width_, width_, array.attr("shape")));
+    }
+    is_matrix_ = axes == 2;
+    rows_ = is_matrix_ ? array.shape(0) : 1;
+    data_ = array.data();
+    array_ = std::move(array);
+}
+
+void Table::require_single() const {
+    if (rows_ != 1) throw py::value_error(py::str("{} must be one row, got {}").format(name_, rows_));
 }
 
 void Table::require_rows(const Table& other) const {
@@ -36,7 +58,7 @@ void Table::require_rows(const Table& other) const {
 }
 
 Doubles Table::results(std::vector<py::ssize_t> shape) const {
-    if (array_.ndim() == 2) shape.insert(shape.begin(), rows_);
+    if (is_matrix_) shape.insert(shape.begin(), rows_);
     return Doubles(std::move(shape));
 }
 

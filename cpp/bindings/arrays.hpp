@@ -21,6 +21,8 @@ using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 class Table {
   public:
     Table(py::handle source, const char* name, py::ssize_t width);
+    Table(const Table&) = delete;
+    Table& operator=(const Table&) = delete;
 
     [[nodiscard]] py::ssize_t rows() const { return rows_; }
     [[nodiscard]] const double* operator[](py::ssize_t row) const { return data_ + (row * width_); }
@@ -28,16 +30,22 @@ class Table {
         return {(*this)[row], (*this)[row + 1]};
     }
     void require_rows(const Table& other) const;
+    void require_single() const;
 
     // One result for each row, of this shape. A single row's has no leading axis.
     [[nodiscard]] Doubles results(std::vector<py::ssize_t> shape = {}) const;
 
   private:
-    py::array array_;
+    bool copy_numbers(py::handle source);
+    void hold_array(py::handle source);
+
     const char* name_;
-    const double* data_;
     py::ssize_t width_;
-    py::ssize_t rows_;
+    py::ssize_t rows_ = 1;
+    bool is_matrix_ = false;
+    const double* data_ = nullptr;  // in one of these two
+    py::object array_;
+    std::array<double, max_inputs> numbers_;
 };
 
 // The arguments of `q_values`: a matrix of actions, and states that have the remaining inputs.

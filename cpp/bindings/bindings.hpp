@@ -7,6 +7,7 @@ namespace contend::bindings {
 void bind_index(pybind11::module_& module);
 void bind_pool(pybind11::module_& module);
 void bind_baselines(pybind11::module_& module);
+void bind_stream(pybind11::module_& module);
 void bind_actions(pybind11::module_& module);
 void bind_predictor(pybind11::module_& module);
 void bind_world(pybind11::module_& module);

@@ -1,5 +1,6 @@
 #include <pybind11/stl.h>
 
+#include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
 #include "kernels/dispatch.hpp"
 #include "pool/pool.hpp"
@@ -9,6 +10,9 @@ PYBIND11_MODULE(_core, module) {
     module.attr("MAX_INPUTS") = max_inputs;
     module.attr("MAX_COMPETITORS") = max_competitors;
     module.attr("MAX_MAGNITUDE") = max_magnitude;
+    module.def("check_rows", [](pybind11::handle rows, const char* name, pybind11::ssize_t width) {
+        const bindings::Table table(rows, name, width);
+    });
     module.def("instruction_set", [] { return chosen_kernels().name; });
     module.def("instruction_sets", [] {
         std::vector<std::string> names;
@@ -18,6 +22,7 @@ PYBIND11_MODULE(_core, module) {
     bindings::bind_index(module);
     bindings::bind_pool(module);
     bindings::bind_baselines(module);
+    bindings::bind_stream(module);
     bindings::bind_actions(module);
     bindings::bind_predictor(module);
     bindings::bind_world(module);

@@ -2,7 +2,9 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
+#include "bindings/learning.hpp"
 #include "bindings/shared_pool.hpp"
+#include "bindings/states.hpp"
 
 namespace contend::bindings {
 
@@ -43,32 +45,12 @@ std::unique_ptr<SharedPool> create(int inputs, int outputs, py::handle source, s
     return std::make_unique<SharedPool>(Pool(inputs, outputs, std::move(settings), seed));
 }
 
-// Stays in C++ until the pool has something to tell `lifecycle`.
 void learn(SharedPool& shared, py::handle x_source, py::handle y_source, bool real, py::handle lifecycle) {
     const auto pool = shared.write();
     const Table x(x_source, "x", pool->inputs());
     const Table y(y_source, "y", pool->outputs());
     y.require_rows(x);
-    Workspace& work = scratch();
-    bool in_range = true;
-    std::optional<Surprise> surprise;
-    const auto review_due = [&] { return pool->rows_seen() >= pool->schedule.review; };
-    const auto step = [&](py::ssize_t row) {
-        in_range = pool->in_range(x[row], y[row]);
-        if (in_range) surprise = pool->learn(x[row], y[row], real, work);
-        return !in_range || surprise || pool->has_drifted() || review_due();
-    };
-    for_rows(x.rows(), step, [&](py::ssize_t row) {
-        if (!in_range) {
-            Numbers sample(x[row], x[row + 1]);
-            sample.insert(sample.end(), y[row], y[row + 1]);
-            lifecycle.attr("extend")(sample);
-            surprise = pool->learn(x[row], y[row], real, work);
-        }
-        if (surprise) lifecycle.attr("refine")(surprise->winner, surprise->closest);
-        if (pool->has_drifted()) lifecycle.attr("adapt")();
-        if (review_due()) lifecycle.attr("review")();
-    });
+    learn_rows(*pool, [&](py::ssize_t row) { return x[row]; }, y, real, lifecycle, [](py::ssize_t, const Workspace&) { return false; });
 }
 
 py::tuple predict(SharedPool& shared, py::handle source) {
@@ -135,9 +117,7 @@ py::tuple opinions(SharedPool& shared, py::handle source, const std::vector<Comp
     return py::make_tuple(means, variances, relevances);
 }
 
-// Calls visit(name, field) for every field of a state.
-template <class State, class Visit>
-void for_fields(State& state, Visit visit) {
+constexpr auto fields = [](auto& state, auto visit) {
     visit("range", state.range);
     visit("boxes", state.boxes);
     visit("gaussians", state.gaussians);
@@ -147,24 +127,7 @@ void for_fields(State& state, Visit visit) {
     visit("moments", state.moments);
     visit("recent", state.recent);
     visit("counters", state.counters);
-}
-
-py::dict state(SharedPool& shared) {
-    const PoolState state = shared.read()->state();
-    py::dict arrays;
-    for_fields(state, [&](const char* name, const auto& field) {
-        arrays[name] = py::array(std::ssize(field), field.data());
-    });
-    return arrays;
-}
-
-void restore(SharedPool& shared, const py::dict& arrays) {
-    PoolState state;
-    for_fields(state, [&]<class Value>(const char* name, std::vector<Value>& field) {
-        field = flat<Value>(arrays[name]);
-    });
-    shared.write()->restore(state);
-}
+};
 
 template <auto field>
 auto records(SharedPool& shared) {
@@ -202,8 +165,8 @@ void bind_pool(py::module_& module) {
         .def("winners", winners)
         .def("opinions", opinions)
         .def("copy", [](SharedPool& shared) { return std::make_unique<SharedPool>(*shared.read()); })
-        .def("state", state)
-        .def("restore", restore)
+        .def("state", [](SharedPool& shared) { return to_arrays(shared.read()->state(), fields); })
+        .def("restore", [](SharedPool& shared, const py::dict& arrays) { const auto state = from_arrays<PoolState>(arrays, fields); shared.write()->restore(state); })
         .def("recent", recent)
         .def("ages", records<&Pool::Record::age>)
         .def("samples",
@@ -211,6 +174,7 @@ void bind_pool(py::module_& module) {
         .def("usefulness", records<&Pool::Record::usefulness>)
         .def("enclosing", enclosing)
         .def("__len__", [](SharedPool& shared) { return shared.read()->size(); })
+        .def_property_readonly("inputs", [](SharedPool& shared) { return shared.read()->inputs(); })
         .def_property_readonly("rows_seen", [](SharedPool& shared) { return shared.read()->rows_seen(); })
         .def_property_readonly("real_rows_seen",
                                [](SharedPool& shared) { return shared.read()->real_rows_seen(); })
@@ -245,6 +209,8 @@ void bind_pool(py::module_& module) {
              })
         .def("expect",
              [](SharedPool& shared, double mean, double variance) { shared.write()->expect(mean, variance); })
+        .def("squared_errors", [](SharedPool& shared) { return shared.read()->squared_errors(); })
+        .def("fade", [](SharedPool& shared, double kept) { shared.write()->fade(kept); })
         .def("loosen", [](SharedPool& shared) { shared.write()->loosen(); })
         .def("hold_births",
              [](SharedPool& shared, std::int64_t until) { shared.write()->schedule.birth = until; })

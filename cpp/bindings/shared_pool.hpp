@@ -51,7 +51,7 @@ class SharedPool {
         Turn& operator=(const Turn&) = delete;
 
         std::conditional_t<writes, Pool, const Pool>* operator->() const { return &shared_.pool_; }
-        const Pool& operator*() const { return shared_.pool_; }
+        std::conditional_t<writes, Pool, const Pool>& operator*() const { return shared_.pool_; }
 
       private:
         SharedPool& shared_;

@@ -23,4 +23,9 @@ inline void require_size(std::string_view name, std::size_t size, std::size_t ex
     throw std::invalid_argument(message.str());
 }
 
+template <class Values>
+void require_all_between(std::string_view name, const Values& values, double least, double most) {
+    for (const auto value : values) require_between(name, value, least, most);
+}
+
 }  // namespace contend

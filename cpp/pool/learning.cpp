@@ -33,6 +33,12 @@ bool Pool::in_range(const double* x, const double* y) const {
     return true;
 }
 
+std::vector<double> Pool::squared_errors() const {
+    std::vector<double> errors(moments_.size());
+    std::ranges::transform(moments_, errors.begin(), &Moments::squared_error);
+    return errors;
+}
+
 bool Pool::has_drifted() const {
     return std::ranges::any_of(moments_, [&](const Moments& moments) {
         return moments.latest_squared_error >
@@ -50,7 +56,7 @@ std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real,
         static_cast<int>(rows_seen_ % outputs());  // outputs take turns to rate competitors
     float total_relevance = 0.0F;
     for (int j = 0; j < outputs(); ++j) {
-        const Blend blend = verdict(contest, j);
+        const Blend blend = work.verdicts[j] = verdict(contest, j);
         if (j == rated_output) total_relevance = blend.relevance;
         Moments& moments = moments_[j];
         const double error = y[j] - frame_.unscale(inputs() + j, blend.mean);

@@ -97,6 +97,8 @@ class Pool {
 
     // Queries (queries.cpp). `variance` may be null.
     void predict(const double* x, Workspace& work, double* mean, double* variance) const;
+    // Leaves the same in `work.verdicts`.
+    void judge(const double* x, Workspace& work) const;
     // The same for each of `count` actions that complete a state, which is looked up once.
     void predict_actions(std::span<const double> state, const double* actions, int count, Workspace& work,
                          double* means, double* variances) const;
@@ -106,10 +108,14 @@ class Pool {
     [[nodiscard]] CompetitorId winner(const double* x, Workspace& work) const;
     // What one competitor says at x, inside its box or not. Returns the log of its relevance.
     double opinion(CompetitorId id, const double* x, Workspace& work, double* mean, double* variance) const;
+    // The opinion that takes over far from all samples, in scaled units.
+    [[nodiscard]] Blend prior(int output) const;
 
     // Learning (learning.cpp).
     [[nodiscard]] bool in_range(const double* x, const double* y) const;
     std::optional<Surprise> learn(const double* x, const double* y, bool real, Workspace& work);
+    // Of each output, before learning, over the latest rows.
+    [[nodiscard]] std::vector<double> squared_errors() const;
     // Whether errors have lately grown far past their usual size.
     [[nodiscard]] bool has_drifted() const;
     Schedule schedule;
@@ -122,6 +128,8 @@ class Pool {
     void loosen();
     // What a new root believes of every output before the first row.
     void expect(double mean, double variance);
+    // Keeps every estimate, but only this share of the samples behind it.
+    void fade(double kept);
     // Starts over with a new root, which learns the recent rows.
     void restart(const Frame& frame, Workspace& work);
 
@@ -150,7 +158,6 @@ class Pool {
     [[nodiscard]] Contest gather(std::span<const double> action, Workspace& work) const;
     [[nodiscard]] Contest condition(const Contest& contest) const;
     [[nodiscard]] Contest condition_alone(CompetitorId id, Workspace& work) const;
-    [[nodiscard]] Blend prior(int output) const;
     [[nodiscard]] Blend verdict(const Contest& contest, int output) const;
 
     void absorb(const Contest& contest, const double* y, bool real, Workspace& work);

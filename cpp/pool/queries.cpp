@@ -92,6 +92,12 @@ void Pool::predict(const double* x, Workspace& work, double* mean, double* varia
     predict_action({}, work, mean, variance);
 }
 
+void Pool::judge(const double* x, Workspace& work) const {
+    select_state({x, x + inputs()}, work);
+    const Contest contest = condition(gather({}, work));
+    for (int j = 0; j < outputs(); ++j) work.verdicts[j] = verdict(contest, j);
+}
+
 void Pool::predict_actions(std::span<const double> state, const double* actions, int count, Workspace& work,
                            double* means, double* variances) const {
     select_state(state, work);

@@ -88,6 +88,17 @@ void Pool::loosen() {
     for (Moments& moments : moments_) moments.latest_squared_error = 0.0;
 }
 
+void Pool::fade(double kept) {
+    require_between("the share kept", kept, 0, 1);
+    for (CompetitorId id = 0; id < size(); ++id) {
+        for (int k = 0; k < settings_.gaussians; ++k)
+            mixtures_.gaussian(id, k).parameter(real_count_row) *= static_cast<float>(kept);
+        std::int64_t& samples = records_[id].samples;
+        samples = static_cast<std::int64_t>(std::ceil(static_cast<double>(samples) * kept));
+        mixtures_.block(id)[mixtures_.layout().count] = static_cast<float>(samples);
+    }
+}
+
 void Pool::remove(CompetitorId id) {
     check(id);
     if (id == root) throw std::invalid_argument("the root keeps the cover total and cannot be removed");

@@ -11,11 +11,6 @@ namespace {
 
 enum Counter : std::uint8_t { all_rows, real_rows, next_birth, next_review, random_state, counter_count };
 
-template <class Values>
-void require_all_between(std::string_view name, const Values& values, double least, double most) {
-    for (const auto value : values) require_between(name, value, least, most);
-}
-
 template <class Value>
 void extend(std::vector<Value>& values, std::span<const Value> more) {
     values.insert(values.end(), more.begin(), more.end());

@@ -19,6 +19,7 @@ class Workspace {
   public:
     alignas(64) std::array<float, max_inputs> point{};
     std::array<float, max_outputs> target{};
+    std::array<Blend, max_outputs> verdicts{};  // on the point last judged or learned, in scaled units
     BoxIndex::Selection selection;
     std::vector<Row> choices;
 

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from contend.experience.logs import read_transitions, write_transitions
     from contend.experience.transitions import Transitions
     from contend.loading import load
+    from contend.regressor import Regressor
 
 __all__ = [
     "DynaQ",
     "FittedQ",
     "QLearner",
+    "Regressor",
     "Transitions",
     "envs",
     "evaluate",
@@ -35,6 +37,7 @@ _HOMES = {
     "DynaQ": "agents.dyna_q",
     "FittedQ": "agents.fitted_q",
     "QLearner": "agents.q_learner",
+    "Regressor": "regressor",
     "Transitions": "experience.transitions",
     "evaluate": "evaluation",
     "instruction_set": "_core",

@@ -5,20 +5,19 @@ from typing import Any
 
 import gymnasium as gym
 
+import contend
 from contend import archive
-from contend.agents.dyna_q import DynaQ
-from contend.agents.fitted_q import FittedQ
-from contend.agents.online import OnlineAgent
-from contend.agents.q_learner import QLearner
 
-KINDS: dict[str, type[OnlineAgent | FittedQ]] = {"DynaQ": DynaQ, "FittedQ": FittedQ, "QLearner": QLearner}
+KINDS = ("DynaQ", "FittedQ", "QLearner", "Regressor")
 
 
 def load(path: str | os.PathLike[str], env: gym.Env[Any, Any] | None = None) -> Any:
-    """The agent that `save` wrote, of whichever kind. It needs `env` only to go on with `learn`."""
+    """The model that `save` wrote, of whichever kind. An agent needs `env` only to go on with `learn`."""
     state = archive.read(path)
     try:
-        agent = KINDS[state["kind"]].from_state(state)
+        if state["kind"] not in KINDS:
+            raise ValueError(f"its kind is {state['kind']!r}")
+        model = getattr(contend, state["kind"]).from_state(state)  # imports that kind alone
     except (
         ValueError,
         LookupError,
@@ -29,5 +28,8 @@ def load(path: str | os.PathLike[str], env: gym.Env[Any, Any] | None = None) -> 
         AssertionError,
     ) as error:
         raise ValueError(f"{path} does not hold a usable model: {type(error).__name__}: {error}") from error
-    agent.set_env(env)
-    return agent
+    if env is not None:
+        if state["kind"] == "Regressor":
+            raise ValueError(f"{path} holds a Regressor, which cannot act in an environment")
+        model.set_env(env)
+    return model

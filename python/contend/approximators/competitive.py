@@ -29,12 +29,16 @@ class CompetitiveApproximator:
 
     def __init__(self, inputs: int, outputs: int = 1, settings: Settings = DEFAULTS, seed: int = 0) -> None:
         table = relevance.relevance_table()
-        self.inputs, self.outputs, self.settings = inputs, outputs, settings
+        self.outputs, self.settings = outputs, settings
         self._adopt(Pool(inputs, outputs, settings, table, relevance.FIRST, relevance.STEP, seed))
 
     def _adopt(self, pool: Pool) -> None:
         self.pool = pool
         self._lifecycle = Lifecycle(pool, self.settings)
+
+    @property
+    def inputs(self) -> int:
+        return self.pool.inputs
 
     def learn(self, x: ArrayLike, y: ArrayLike, real: bool = True) -> None:
         """A batch gives the same model as its rows fed singly. Only `real` rows count towards `support`."""
@@ -68,7 +72,7 @@ class CompetitiveApproximator:
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
-        twin.inputs, twin.outputs, twin.settings = self.inputs, self.outputs, self.settings
+        twin.outputs, twin.settings = self.outputs, self.settings
         twin._adopt(self.pool.copy())
         return twin
 

@@ -35,6 +35,10 @@ class ActionCodec:
         self.core = Actions(list(zip(counts.tolist(), low, high, self.max_change, strict=True)))
         self._starts, self._shape, self._dtype = starts, space.shape or (), space.dtype
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The core's objects cannot be pickled."""
+        return type(self), (self.space, self.max_change if self.is_limited else None)
+
     def to_vector(self, action: Any) -> Floats:
         values = np.array(action, dtype=np.float64)
         if values.size != self.size:

@@ -1,0 +1,159 @@
+#include "regression/stream.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "pool/checks.hpp"
+
+namespace contend {
+
+namespace {
+
+constexpr float doubt = 0.1F;  // the sum of the chi-square factors at which the variance has doubled
+constexpr double gradient_step = 1e-3;  // of the range: well above float32 rounding, well below any Gaussian
+
+// The bound of (11), in the user's units. It widens as the samples near x run out, up to the deviation of y.
+double deviation_of(const Pool& pool, int output, const Blend& blend, double scale, double familiarity) {
+    const double near = scale * scale * blend.variance;
+    const double far = std::max<double>(near, pool.prior(output).variance);
+    const double bound = std::min(near + (scale * scale * doubt / blend.relevance), far);
+    return std::sqrt(far + (familiarity * (bound - far))) * pool.frame().width(pool.inputs() + output);
+}
+
+}  // namespace
+
+Stream::Stream(const Pool& pool, int inputs, std::vector<int> columns)
+    : columns_(std::move(columns)),
+      levels_(inputs, pool.outputs()),
+      calibrations_(pool.outputs()),
+      history_(inputs + pool.outputs()) {
+    low_.assign(inputs, max_magnitude);
+    high_.assign(inputs, -max_magnitude);
+    require_size("the pool's columns", columns_.size(), pool.inputs());
+    int previous = -1;
+    for (const int column : columns_) {
+        require_between("a column's number", column, previous + 1, inputs - 1);
+        previous = column;
+    }
+    for (int input = 0; input < inputs; ++input) {
+        if (!std::ranges::binary_search(columns_, input)) left_out_.push_back(input);
+    }
+}
+
+const double* Stream::narrow(const double* x, Inputs& room) const {
+    if (left_out_.empty()) return x;
+    std::ranges::transform(columns_, room.begin(), [&](int column) { return x[column]; });
+    return room.data();
+}
+
+// An input is known to be useless only within its range: this is 1 there, and falls to 0 beyond.
+double Stream::familiarity(const double* x) const {
+    double squares = 0.0;
+    for (const int d : left_out_) {
+        const double beyond = std::max(low_[d] - x[d], x[d] - high_[d]);
+        if (beyond > 0.0) squares += std::pow(beyond / (high_[d] - low_[d]), 2);
+    }
+    return squares == 0.0 ? 1.0 : std::exp(-squares * squares);
+}
+
+void Stream::predict(const Pool& pool, const double* x, Workspace& work, double* means,
+                     double* deviations) const {
+    Inputs room;
+    pool.judge(narrow(x, room), work);
+    levels_.predict(x, means);
+    for (int j = 0; j < pool.outputs(); ++j) {
+        const Blend& blend = work.verdicts[j];
+        const double effect = means[j] == 0.0 ? 0.0 : means[j] * deviation_of(pool, j, blend, 1.0, 1.0);
+        means[j] = pool.frame().unscale(pool.inputs() + j, blend.mean) + effect;
+        if (deviations != nullptr)
+            deviations[j] = deviation_of(pool, j, blend, calibrations_[j].scale(blend.variance), familiarity(x));
+    }
+}
+
+double Stream::support(const Pool& pool, const double* x, Workspace& work) const {
+    Inputs room;
+    return pool.support(narrow(x, room), work) * familiarity(x);
+}
+
+// Central differences: the weights of the blend vary with x too, and the kernels know no derivatives.
+void Stream::gradient(const Pool& pool, const double* x, Workspace& work, double* slopes) const {
+    std::fill_n(slopes, pool.outputs() * inputs(), 0.0);
+    Inputs point;
+    std::ranges::transform(columns_, point.begin(), [&](int column) { return x[column]; });
+    std::array<double, max_outputs> above;
+    std::array<double, max_outputs> below;
+    for (int d = 0; d < pool.inputs(); ++d) {
+        const double centre = point[d];
+        const double high = centre + (gradient_step * pool.frame().width(d));
+        const double low = centre - (gradient_step * pool.frame().width(d));
+        if (pool.frame().is_constant(d) || high == low) continue;
+        point[d] = high;
+        pool.predict(point.data(), work, above.data(), nullptr);
+        point[d] = low;
+        pool.predict(point.data(), work, below.data(), nullptr);
+        point[d] = centre;
+        for (int j = 0; j < pool.outputs(); ++j) slopes[(j * inputs()) + columns_[d]] = (above[j] - below[j]) / (high - low);
+    }
+}
+
+void Stream::note(const Pool& pool, const double* x, const double* y, const Workspace& work) {
+    std::array<double, max_outputs> errors;
+    for (int j = 0; j < pool.outputs(); ++j) {
+        const Blend& blend = work.verdicts[j];
+        const double error = y[j] - pool.frame().unscale(pool.inputs() + j, blend.mean);
+        errors[j] = error / deviation_of(pool, j, blend, 1.0, 1.0);
+    }
+    levels_.learn(x, errors.data());
+    for (int j = 0; j < pool.outputs(); ++j) calibrations_[j].learn(errors[j], work.verdicts[j].variance, history_.seen());
+    history_.add({x, x + inputs()}, {y, y + pool.outputs()});
+    for (int d = 0; d < inputs(); ++d) {
+        low_[d] = std::min(low_[d], x[d]);
+        high_[d] = std::max(high_[d], x[d]);
+    }
+}
+
+void Stream::adopt(const Stream& other) {
+    require_size("the other stream's inputs", other.inputs(), inputs());
+    require_size("the other stream's outputs", other.calibrations_.size(), calibrations_.size());
+    columns_ = other.columns_;
+    left_out_ = other.left_out_;
+    levels_ = other.levels_;
+    calibrations_ = other.calibrations_;
+}
+
+StreamState Stream::state() const {
+    StreamState state{.levels = levels_.state(),
+                      .calibration = {},
+                      .history = history_.recollect(History::earlier_rows, History::latest_rows),
+                      .range = low_,
+                      .counters = {history_.seen(), next_tending}};
+    state.range.insert(state.range.end(), high_.begin(), high_.end());
+    for (const Calibration& calibration : calibrations_) {
+        std::ranges::copy(calibration.widths, std::back_inserter(state.calibration));
+        std::ranges::copy(calibration.factors, std::back_inserter(state.calibration));
+    }
+    return state;
+}
+
+void Stream::restore(const StreamState& state) {
+    require_size("calibration", state.calibration.size(), calibrations_.size() * (Calibration::size + Calibration::knots));
+    require_size("the stream's range", state.range.size(), 2 * low_.size());
+    require_size("the stream's counters", state.counters.size(), 2);
+    require_all_between("a calibration", state.calibration, Calibration::least, Calibration::most);
+    require_all_between("an end of a range", state.range, -max_magnitude, max_magnitude);
+    Stream stream = *this;
+    stream.levels_.restore(state.levels);
+    stream.history_.restore(state.counters[0], state.history);
+    stream.next_tending = state.counters[1];
+    std::copy_n(state.range.begin(), inputs(), stream.low_.begin());
+    std::copy_n(state.range.begin() + inputs(), inputs(), stream.high_.begin());
+    auto next = state.calibration.begin();
+    for (Calibration& calibration : stream.calibrations_) {
+        for (double& width : calibration.widths) width = *next++;
+        for (double& factor : calibration.factors) factor = *next++;
+    }
+    *this = std::move(stream);
+}
+
+}  // namespace contend

@@ -1,0 +1,1 @@
+"""What `Regressor` adds to the competitive approximator."""
