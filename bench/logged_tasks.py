@@ -22,7 +22,7 @@ class Results(dict):
     def print(self, title):
         print(f"\n{title}: mean (least to most)")
         for case, figures in self.items():
-            cells = (f"{name} {np.mean(v):.3f} ({min(v):.3f} to {max(v):.3f})" for name, v in figures.items())
+            cells = (f"{name} {np.mean(v):.4f} ({min(v):.3f} to {max(v):.3f})" for name, v in figures.items())
             print(f"{case:40}", *cells, sep="  ", flush=True)
 
 

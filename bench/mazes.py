@@ -2,8 +2,8 @@
 
     python bench/mazes.py continuous discontinuous-500 discontinuous-100000
 
-A figure is the mean shortfall from the optimal return. Ernst's strategy refits after each row, so both
-strategies select for the nearest neighbour, which is quick; each set is then fitted by it and by the default.
+A figure is the mean shortfall from the optimal return. The learners are the nearest neighbour and the
+default, and "spread" selects for each. Ernst's strategy refits after each row: it selects for the quick one.
 """
 
 import argparse
@@ -31,29 +31,35 @@ def share_at_the_rims(log):
 
 def run(case, seed, record):
     smooth, rows, sizes, larger = CASES[case]
-    env = maze.Maze(smooth)
+    env, settings = maze.Maze(smooth), {"gamma": MAZE_GAMMA, "seed": seed}
     log = maze_log(env, rows, seed)
-    sets = {f"random {size}": log[random_rows(log, size, seed)] for size in (*sizes, *larger)}
-    for strategy in ("ernst", "spread"):
-        order, seconds = timed(select_concise, log, sizes[-1], gamma=MAZE_GAMMA, seed=seed, strategy=strategy)
-        record(f"selecting {sizes[-1]}, {strategy}", seconds=seconds)
-        sets |= {f"{strategy} {size}": log[order[:size]] for size in sizes}
-    for name, part in {**sets, "whole log": log}.items():
-        policies = {
-            learner: FittedQ(gamma=MAZE_GAMMA, seed=seed, regressor=regressor).fit(part)
-            for learner, regressor in (("nearest", KNeighborsRegressor(1)), ("default", None))
-        }
-        shortfalls = {learner: maze_suboptimality(env, policy) for learner, policy in policies.items()}
-        record(name, **shortfalls, at_rims=share_at_the_rims(part))
+    ernst, seconds = timed(select_concise, log, sizes[-1], **settings, strategy="ernst")
+    record(f"selecting {sizes[-1]}", ernst_seconds=seconds)
+    for learner, regressor in (("nearest", KNeighborsRegressor(1)), ("default", None)):
+        sets = {f"random {size}": random_rows(log, size, seed) for size in (*sizes, *larger)}
+        sets |= {f"ernst {size}": ernst[:size] for size in sizes}
+        for size in sizes:
+            sets[f"spread {size}"], seconds = timed(
+                select_concise, log, size, **settings, regressor=regressor
+            )
+        record(f"selecting {sizes[-1]}", **{f"{learner}_seconds": seconds})
+        for name, chosen in {**sets, "whole log": slice(None)}.items():
+            policy = FittedQ(**settings, regressor=regressor).fit(log[chosen])
+            figures = {
+                learner: maze_suboptimality(env, policy),
+                f"{learner}_at_rims": share_at_the_rims(log[chosen]),
+            }
+            record(name, **figures)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="+", choices=CASES)
     parser.add_argument("--logs", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     for case in options.cases:
         results = Results()
-        for seed in range(options.logs):
+        for seed in range(options.first_seed, options.first_seed + options.logs):
             run(case, seed, results.record)
         results.print(case)

@@ -28,14 +28,6 @@ def assert_same(state, other):
     np.testing.assert_equal(state, other)
 
 
-def finish(work):
-    while True:
-        try:
-            next(work)
-        except StopIteration as stop:
-            return stop.value
-
-
 class Slider(gym.Env):
     """Move a point to zero: the action, mapped to [-1, 1] by `push`, is its speed. About -1.2 is optimal."""
 

@@ -4,6 +4,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import ExtraTreeRegressor
 
 from contend import FittedQ, Transitions, select_concise
+from contend.envs.maze import lattice
 from logged import maze_log, slider_log
 
 
@@ -14,11 +15,17 @@ def line(rewards_of):
 
 @pytest.mark.parametrize("strategy", ["spread", "ernst"])
 @pytest.mark.parametrize("regressor", [None, ExtraTreeRegressor(), KNeighborsRegressor()])
-def test_rows_are_distinct_repeatable_and_nested(strategy, regressor):
-    log, settings = slider_log(40), {"gamma": 0.3, "seed": 0, "strategy": strategy, "regressor": regressor}
-    rows = select_concise(log, 40, **settings)
-    assert sorted(rows) == list(range(40))
-    assert select_concise(log, 10, **settings).tolist() == rows[:10].tolist()
+def test_rows_are_distinct_and_repeatable(strategy, regressor):
+    log, settings = slider_log(20), {"gamma": 0.1, "seed": 0, "strategy": strategy, "regressor": regressor}
+    calls = []
+    assert sorted(select_concise(log, 20, **settings)) == list(range(20))
+    rows = select_concise(log, 13, **settings, progress=lambda: calls.append(1))
+    assert select_concise(log, 13, **settings).tolist() == rows.tolist() and len(calls) == 13
+
+
+def test_for_the_default_learner_the_first_rows_are_a_concise_set_too():
+    log = slider_log()
+    assert select_concise(log, 10, seed=0).tolist() == select_concise(log, 40, seed=0)[:10].tolist()
 
 
 def test_equal_rows_are_each_chosen_once():
@@ -44,14 +51,25 @@ def test_ernst_adds_the_row_with_the_largest_bellman_residual():
 def test_only_ernst_piles_up_where_the_error_cannot_fall(rewards_of):
     log = line(rewards_of)
     trouble = abs(log.observations[:, 0] - 0.5) < 0.05  # a tenth of the rows
-    settings = {"gamma": 0.5, "seed": 0, "regressor": KNeighborsRegressor(3)}
-    spread, ernst = (select_concise(log, 60, **settings, strategy=name) for name in ("spread", "ernst"))
-    assert trouble[spread].mean() < 0.17 and trouble[ernst].mean() > 0.2
+    settings = {"gamma": 0, "seed": 0, "regressor": KNeighborsRegressor(3)}
+    assert trouble[select_concise(log, 60, **settings, strategy="ernst")].mean() > 0.2
+    assert trouble[select_concise(log, 60, **settings)].mean() < 0.17
+    assert trouble[select_concise(log, 60, seed=0)].mean() < 0.17
 
 
-def test_rows_gather_where_the_learner_acts_wrongly():
-    log = line(lambda x: (x > 0.5) * np.sin(100 * x) * (np.arange(3000) % 2))
-    assert np.mean(log.observations[select_concise(log, 100, seed=0)] > 0.5) > 0.55
+def test_the_first_rows_find_a_narrow_patch_of_reward():
+    log = line(lambda x: (abs(x - 0.37) < 0.04) + 0.01 * x)
+    assert log.rewards[select_concise(log, 3, seed=0)].max() > 1
+
+
+def test_a_regressor_learns_more_from_the_rows_chosen_for_it():
+    (env, log), learner = maze_log(2000), FittedQ(gamma=0.8, regressor=KNeighborsRegressor(1))
+    own, general = (
+        env.values(0.8, learner.fit(log[rows]).predict(lattice())[0]).mean()
+        for regressor in (learner.regressor, None)
+        for rows in [select_concise(log, 150, gamma=0.8, seed=0, regressor=regressor)]
+    )
+    assert own > general + 0.1
 
 
 def test_a_rare_ending_in_a_crowded_log_is_kept():

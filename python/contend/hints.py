@@ -1,4 +1,4 @@
-"""Type names that every layer uses."""
+"""Type names that every layer uses, and the way to run a long job without pauses."""
 
 from collections.abc import Generator
 from typing import Any, TypeVar
@@ -11,3 +11,11 @@ State = dict[str, Any]  # what a model saves: nested JSON values and arrays
 
 Result = TypeVar("Result")
 Work = Generator[None, None, Result]  # a long job that yields about every millisecond, so that it can pause
+
+
+def finish(work: Work[Result]) -> Result:
+    try:
+        while True:
+            next(work)
+    except StopIteration as stop:
+        return stop.value

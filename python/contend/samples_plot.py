@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from contend.experience.transitions import Transitions
+from contend.files import replacing
 
 BACKGROUND_ROWS = 20_000
 
@@ -25,4 +26,5 @@ def plot_samples(path: Path, log: Transitions, rows: np.ndarray) -> None:
     axes.set_xlabel(names[0], parse_math=False)
     axes.set_ylabel(names[1], parse_math=False)
     axes.set_title(f"{len(rows):,} of {len(log):,} transitions")
-    figure.savefig(path, dpi=120)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=120)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 import contend
-from contend import FittedQ, Transitions
+from contend import FittedQ, Transitions, archive
 from contend.envs import car_on_hill
 from logged import maze_log, slider_log
 
@@ -71,7 +71,7 @@ def test_a_hundred_chosen_rows_show_a_reward_of_the_place_reached():
     env, log = maze_log(2000)
     log = log[contend.select_concise(log, 100, gamma=0.9, seed=0)]
     actions, _ = FittedQ(gamma=0.9, seed=0).fit(log).predict(contend.envs.maze.lattice())
-    assert np.mean(env.values(0.9) - env.values(0.9, actions)) < 0.3  # of about 6.8
+    assert np.mean(env.values(0.9) - env.values(0.9, actions)) < 0.03  # of about 6.8
 
 
 def test_an_angle_that_winds_is_one_state():
@@ -96,12 +96,59 @@ def test_the_estimate_is_near_the_true_return_and_coverage_falls_off_the_log(pol
     for step in range(20):
         places = places + 0.1 * policy.predict(places)[0]
         true -= 0.8**step * np.mean(places**2)
-    estimated, modelled, logged, coverage = policy.estimate(log)
-    assert modelled == pytest.approx(true, rel=0.05)
+    estimated, logged, coverage = policy.estimate(log)
     assert logged == pytest.approx(np.mean(log.rewards.reshape(-1, 20) @ 0.8 ** np.arange(20)))
-    assert abs(estimated - true) < 0.2 * abs(logged - true) and coverage > 0.95
+    assert estimated == pytest.approx(true, rel=0.05) and coverage > 0.95
     assert policy.estimate(log[log.observations[:, 0] * log.actions[:, 0] > 0.4]).coverage < 0.3
     assert policy.confidence([0]) > 0.9 and policy.confidence([9]) < 0.01
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_the_estimate_holds_for_a_policy_that_balances_where_the_log_is_thin(noise):
+    rng = np.random.default_rng(0)
+
+    def run(act, tilts):
+        for _ in range(20):
+            pushes = act(tilts)
+            reached = np.clip(1.3 * tilts + 0.5 * pushes + noise * rng.normal(size=tilts.shape), -3, 3)
+            yield np.hstack([tilts, pushes, -np.abs(reached), reached])
+            tilts = reached
+
+    rows = np.hstack(list(run(lambda x: rng.uniform(-1, 1, x.shape), np.full((30, 1), 0.1)))).reshape(-1, 4)
+    log = Transitions(*rows.T, np.zeros(len(rows)))
+    policy = FittedQ(gamma=0.9, seed=0).fit(log)
+    rewards = [step[:, 2].mean() for step in run(lambda x: policy.predict(x)[0], np.full((300, 1), 0.1))]
+    true, estimate = rewards @ 0.9 ** np.arange(20), policy.estimate(log)
+    assert abs(estimate.estimated - true) < 0.03 * (true - estimate.logged)
+
+
+def test_a_log_with_more_actions_than_the_policy_knows_still_evaluates_it():
+    log = slider_log(choices=[-1, 0, 1])
+    policy = FittedQ(gamma=0.5, regressor=KNeighborsRegressor(1)).fit(log[log.actions[:, 0] >= 0])
+    assert policy.estimate(log).logged == pytest.approx(
+        np.mean(log.rewards.reshape(-1, 20) @ 0.5 ** np.arange(20))
+    )
+    with pytest.raises(ValueError, match="no transitions with an action of the policy"):
+        policy.estimate(log[log.actions[:, 0] < 0])
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda state: state.update(features=state["features"][:0], actions=state["actions"][:0]),
+        lambda state: state.update(features=np.tile(state["features"], 2)),
+        lambda state: state.update(actions=state["actions"] * np.nan),
+        lambda state: state.update(actions=state["actions"][1:]),
+        lambda state: state["coding"].update(choices=np.zeros((5, 1))),
+        lambda state: state["coding"].update(periodic=[0]),
+    ],
+)
+def test_a_file_whose_parts_disagree_is_refused(policy, spoil, tmp_path):
+    policy.save(path := tmp_path / "policy.contend")
+    spoil(state := archive.read(path))
+    archive.write(path, state)
+    with pytest.raises(ValueError, match="does not hold a usable model"):
+        contend.load(path)
 
 
 def test_it_is_repeatable_and_saves_and_loads(policy, tmp_path):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from contend.agents.world import causes, endings
+from contend.agents.world import causes, endings, walls
 from contend.agents.world.geometry import Geometry
 from contend.agents.world.predictor import Predictor
 from contend.agents.world.trend import Terms, fit_sparse
-from support import finish
+from contend.hints import finish
 
 
 @pytest.fixture
@@ -52,6 +52,12 @@ def test_limits_are_found_on_the_right_faces(rng):
     limits, explained = endings.find_limits(x, ended := (x[:, 1] > 0.8) | (x[:, 2] < -0.9))
     np.testing.assert_allclose(limits, [[-np.inf, np.inf], [-np.inf, 0.8], [-0.9, np.inf]], atol=0.01)
     np.testing.assert_array_equal(explained, ended)
+
+
+def test_a_wall_is_told_from_a_coarse_sensor(rng):
+    x = rng.uniform(-1, 1, 500)
+    found = walls.find(np.c_[np.minimum(x, 0.9), np.floor(5 * x), np.zeros(500)])
+    assert found.tolist() == [[-np.inf, 0.9], [-np.inf, np.inf], [-np.inf, np.inf]]
 
 
 def test_a_goal_region_is_learned(rng):

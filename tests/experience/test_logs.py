@@ -8,8 +8,8 @@ import pytest
 
 from contend import FittedQ, read_transitions, write_transitions
 from contend.experience import tables
-from contend.experience.logs import FIELDS
 
+FIELDS = ("observations", "actions", "rewards", "next_observations", "terminations", "truncations")
 CLEAN = "obs_0,obs_1,action,reward,terminated\n0.5,1,0,0.25,0\n1.5,2,1,0.5,0\n2.5,3,1,1.5,1\n7.5,8,0,2.5,1\n"
 
 

@@ -4,24 +4,22 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from contend import archive, blas
-from contend._core import MAX_INPUTS
+from contend import archive
 from contend.agents import off_policy, offline_planning
 from contend.agents.bellman import require_discount
 from contend.agents.planning import Policy
+from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ
+from contend.agents.world.logged import model_of
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, crowds, spread_rows
 from contend.experience.observations import require_finite
 from contend.experience.spaces import Space
 from contend.experience.transitions import Transitions
 from contend.hints import Floats, State
-
-if TYPE_CHECKING:
-    from contend.agents.q_iteration import RegressorQ
 
 KEPT_ROWS = 10_000  # of the log, to tell which states and actions it supports
 CONFIDENCE_ROWS = 10
@@ -57,7 +55,7 @@ class FittedQ:
         self._gamma, self._spaces = gamma, (observation_space, action_space, periodic)
         self._result: _Fit | None = None  # replaced whole, so that a failed fit changes nothing
 
-    def fit(self, log: Transitions, progress: Callable[[], Any] | None = None) -> Self:
+    def fit(self, log: Transitions, progress: Callable[[], Any] = lambda: None) -> Self:
         """Start afresh from `log`. `progress` is called after each iteration, or each round of planning."""
         coding, rng = Coding.of(log, *self._spaces), np.random.default_rng(self.seed)
         rows, actions = coding.encode(log), coding.actions
@@ -65,19 +63,13 @@ class FittedQ:
         kept = rows[spread_rows(crowding, KEPT_ROWS, rng)]
         seen = Neighbours(kept.observations, kept.actions, actions)
         if self.regressor is not None:
-            from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ  # scikit-learn is slow to import
-
             gamma = DEFAULT_GAMMA if self._gamma is None else self._gamma
-            q = RegressorQ(self.regressor, actions, seen, gamma, int(rng.integers(2**31)))
+            q = RegressorQ(self.regressor, seen, gamma, rng)
             q.iterate(rows, self.max_iterations, progress)
             self._result = _Fit(coding, seen, gamma, q)
             return self
-        if seen.points.shape[1] > MAX_INPUTS:
-            raise ValueError(
-                f"a state and an action make {seen.points.shape[1]} inputs, over the limit of {MAX_INPUTS}"
-            )
-        with blas.one_thread():
-            policy = offline_planning.plan(rows, crowding, coding, self._gamma, rng, progress)
+        world = model_of(rows, crowding, coding, self._gamma, rng)
+        policy = offline_planning.plan(world, rows.observations, crowding, rng, progress)
         self._result = _Fit(coding, seen, policy.world.gamma, policy)
         return self
 
@@ -114,17 +106,12 @@ class FittedQ:
         """From 0 to 1: how much of the log lies near a state, or each of a batch."""
         features, shape = self._features(observation)
         gaps, _ = self._fit.seen.near(features, count=CONFIDENCE_ROWS)
-        return (np.exp(-((gaps / self._fit.seen.reach) ** 2)).sum(axis=1) / CONFIDENCE_ROWS).reshape(shape)[
-            ()
-        ]
+        nearness = np.exp(-((gaps / self._fit.seen.reach) ** 2))
+        return (nearness.sum(axis=1) / CONFIDENCE_ROWS).reshape(shape)[()]
 
     def estimate(self, log: Transitions) -> off_policy.Estimate:
         """What this policy would have earned from the starts of the log's episodes, beside what they did."""
-        fit = self._fit
-        if not len(log):
-            raise ValueError("the log holds no transitions")
-        world = fit.learner.world if isinstance(fit.learner, Policy) else None
-        return off_policy.estimate(fit.act, world, fit.coding.encode(log), fit.coding.actions, fit.gamma)
+        return off_policy.estimate(self._fit.act, log, self._fit.coding, self._fit.gamma)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy. `contend.load` reads it."""
@@ -134,15 +121,21 @@ class FittedQ:
                 f"cannot save a {type(self.regressor).__name__}: contend's files hold no pickle. "
                 "Use joblib.dump(policy, path) and joblib.load(path)"
             )
-        parts = {"coding": fit.coding.state(), "seen": fit.seen.state(), "policy": fit.learner.state()}
-        archive.write(path, {"kind": "FittedQ", "gamma": self._gamma, "seed": self.seed, **parts})
+        parts = {"coding": fit.coding.state(), "policy": fit.learner.state()}
+        rows = {"features": fit.seen.features, "actions": fit.seen.actions}
+        archive.write(path, {"kind": "FittedQ", "gamma": self._gamma, "seed": self.seed, **parts, **rows})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         agent, coding = cls(gamma=state["gamma"], seed=state["seed"]), Coding.from_state(state["coding"])
         policy = Policy.from_state(state["policy"], coding.actions)
-        seen = Neighbours.from_state(state["seen"])
-        agent._result = _Fit(coding, seen, policy.world.gamma, policy)
+        features, actions = state["features"], coding.actions.to_vectors(state["actions"])
+        require_finite("the kept rows", np.c_[features, actions])
+        if not len(features) or not features.shape[1] == policy.world.state_size == coding.observations.size:
+            raise ValueError("its spaces, its model and its rows disagree on the size of a state")
+        agent._result = _Fit(
+            coding, Neighbours(features, actions, coding.actions), policy.world.gamma, policy
+        )
         return agent
 
     def set_env(self, env: Any) -> None:
@@ -168,7 +161,7 @@ class _Fit:
     coding: Coding
     seen: Neighbours
     gamma: float
-    learner: "Policy | RegressorQ"
+    learner: Policy | RegressorQ
 
     def act(self, features: Floats) -> Floats:
         if isinstance(self.learner, Policy):

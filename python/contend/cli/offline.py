@@ -97,7 +97,7 @@ def add_commands(commands: Any) -> None:
         command.set_defaults(run=run)
         add = command.add_argument
         add("log", metavar="LOG", nargs="+", help="CSV, Parquet or npz files, a Minari folder, or minari:ID")
-        add("--gamma", type=float, help="the discount (default: from the plant's pace; 0.95 to select)")
+        add("--gamma", type=float, help="the discount (default: from the plant's pace; 0.95 for ernst)")
         add("--seed", type=natural, default=0, help="(default: %(default)s)")
         add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
         add = command.add_argument_group(

@@ -65,6 +65,13 @@ class Coding:
         coded.actions = self.inward(self.outer.to_vectors(log.actions))
         return coded
 
+    def knows(self, log: Transitions) -> np.ndarray:
+        """Whether each row's action is one that a learner can take."""
+        if self.choices is None or log.actions.shape[1] != self.outer.size:  # `encode` names a wrong size
+            return np.ones(len(log), bool)
+        known = np.reshape(self.outer.from_vectors(self.choices), self.choices.shape)
+        return np.any([(log.actions == action).all(axis=1) for action in known], axis=0)
+
     def inward(self, vectors: Floats) -> Floats:
         if self.choices is None:
             return vectors
@@ -99,7 +106,17 @@ class Coding:
     @classmethod
     def from_state(cls, state: State) -> Self:
         observed, outer, inner = map(spaces.rebuild, state["spaces"])
-        return cls(ObservationCodec(observed, state["periodic"]), ActionCodec(outer), inner, state["choices"])
+        coding = cls(
+            ObservationCodec(observed, state["periodic"]), ActionCodec(outer), inner, state["choices"]
+        )
+        if coding.choices is None:
+            agree = coding.actions.size == coding.outer.size
+        else:
+            shaped = coding.choices.shape == (coding.actions.high.item() + 1, coding.outer.size)
+            agree = shaped and bool(np.isfinite(coding.choices).all())
+        if not agree:
+            raise ValueError(f"its actions do not fit {outer}")
+        return coding
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For joblib: the core's objects cannot be pickled."""

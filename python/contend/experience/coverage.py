@@ -1,21 +1,18 @@
 """Where a log has data: how crowded each row's place is, and which rows lie near a state and an action."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from contend.experience.actions import ActionCodec
-from contend.experience.spaces import describe, rebuild
 from contend.experience.transitions import Transitions
-from contend.hints import Floats, State
+from contend.hints import Floats
 
 CELLS = 2**12  # of the grid in which crowds are counted, in a log that fills it
 BUCKETS = 1_048_573  # a prime: cells are hashed, since most of a grid in many dimensions is empty
 APART = 10.0  # deviations between two discrete actions: neither says anything about the other
-AVERAGED = 5  # rows
 LEAST_REACH = 0.5  # deviations
 
 
@@ -44,7 +41,7 @@ class Neighbours:
     """Rows of features and actions, with distances in deviations of each column."""
 
     def __init__(self, features: Floats, actions: Floats, codec: ActionCodec) -> None:
-        self.features, self.actions, self._codec = features, actions, codec
+        self.features, self.actions, self.codec = features, actions, codec
         columns = np.hstack([features, codec.core.encode(actions)])
         self._centre, self._size = columns.mean(axis=0), features.shape[1]
         self._scale = 1 / np.where(np.ptp(columns, axis=0) > 1e-100, columns.std(axis=0), np.inf)
@@ -64,15 +61,6 @@ class Neighbours:
             return self._states.query(self.scaled(features), ranks)
         return self._pairs.query(self.place(features, actions), ranks)
 
-    def averager(self, features: Floats, actions: Floats) -> tuple[csr_array, np.ndarray]:
-        """The matrix from the rows' values to those of the given pairs, and which pairs are in reach."""
-        gaps, rows = self.near(features, actions, AVERAGED)
-        weights = 1 / (gaps + gaps[:, 1:2].sum(axis=1, keepdims=True) + 1e-9)  # no one row outweighs the rest
-        weights /= weights.sum(axis=1, keepdims=True)
-        edges = np.arange(len(rows) + 1) * rows.shape[1]
-        matrix = csr_array((weights.ravel(), rows.ravel(), edges), shape=(len(rows), len(self.points)))
-        return matrix, gaps[:, 0] <= self.reach
-
     @cached_property
     def reach(self) -> float:
         """The distance up to which a row speaks for its surroundings: more in a sparse log."""
@@ -88,14 +76,11 @@ class Neighbours:
         return KDTree(self.points[:, : self._size], balanced_tree=False)
 
     def place(self, features: Floats, actions: Floats) -> Floats:
-        return (np.hstack([features, self._codec.core.encode(actions)]) - self._centre) * self._scale
-
-    def state(self) -> State:
-        return {"features": self.features, "actions": self.actions, "space": describe(self._codec.space)}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(state["features"], state["actions"], ActionCodec(rebuild(state["space"])))
+        return (np.hstack([features, self.codec.core.encode(actions)]) - self._centre) * self._scale
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_state, (self.state(),)
+        return _neighbours, (self.features, self.actions, self.codec.space)
+
+
+def _neighbours(features: Floats, actions: Floats, space: Any) -> Neighbours:
+    return Neighbours(features, actions, ActionCodec(space))

@@ -13,9 +13,7 @@ from contend.experience import tables, timing
 from contend.experience.assembly import Assembly, Layout, Rule
 from contend.experience.columns import Names
 from contend.experience.minari_data import is_minari, read_minari
-from contend.experience.transitions import Transitions
-
-FIELDS = ("observations", "actions", "rewards", "next_observations", "terminations", "truncations")
+from contend.experience.transitions import Transitions, joined
 
 
 def read_transitions(
@@ -72,7 +70,7 @@ def read_transitions(
             logs.append(_read(part, layout))
         except ValueError as error:
             raise ValueError(f"cannot read {names[-1]}: {error}") from error
-    return _joined(names, logs)
+    return _as_one(names, logs)
 
 
 def _parts(source: Any) -> list[Any]:
@@ -108,7 +106,7 @@ def _array(column: Any) -> np.ndarray:
     return np.ma.array(values, mask=np.asarray(column.isna())) if hasattr(column, "isna") else values
 
 
-def _joined(names: list[str], logs: list[Transitions]) -> Transitions:
+def _as_one(names: list[str], logs: list[Transitions]) -> Transitions:
     first, dropped = logs[0], Counter[str]()
     for number, (name, log) in enumerate(zip(names, logs, strict=True)):
         widths = [[len(labels) for labels in each.names()] for each in (first, log)]
@@ -121,11 +119,9 @@ def _joined(names: list[str], logs: list[Transitions]) -> Transitions:
         dropped.update(log.source.dropped)
     if steps := {name: log.source.dt for name, log in zip(names, logs, strict=True) if log.source.dt}:
         timing.require_same(steps)
-    joined = first[:0]
-    for field in (*FIELDS, "origins"):
-        setattr(joined, field, np.concatenate([getattr(log, field) for log in logs]))
-    joined.source = replace(first.source, files=tuple(names), dropped=dict(dropped))
-    return joined
+    whole = joined(logs)
+    whole.source = replace(first.source, files=tuple(names), dropped=dict(dropped))
+    return whole
 
 
 def write_transitions(log: Transitions, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

@@ -1,16 +1,16 @@
 """Tables as named columns, from and to CSV, Parquet and npz files. It knows nothing of transitions."""
 
-import csv
 import glob
 import os
-import secrets
 import zipfile
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from contend.files import replacing
 from contend.hints import Floats
 
 Table = dict[str, np.ndarray]  # a column may hold anything, be masked where empty, or be a matrix
@@ -52,7 +52,7 @@ def read_table(path: Path, decimal: str = ".", skip_rows: int | None = None) -> 
 
 def _read_text(connection: Any, literal: str, decimal: str, skip_rows: int | None) -> Table:
     # No integers: that type, guessed from the first rows, would round the later ones.
-    types = ["DOUBLE", "TIMESTAMP", "VARCHAR"]
+    types = ["BOOLEAN", "DOUBLE", "TIMESTAMP", "VARCHAR"]
     settings = {"auto_type_candidates": types, "decimal": decimal, "skiprows": skip_rows, "comment": ""}
     relation = connection.read_csv(literal, **settings, hive_partitioning=False)
     if len(relation.columns) == 1:
@@ -127,31 +127,19 @@ def _cell(cell: Any, decimal: str) -> Any:
 
 def write_table(path: str | os.PathLike[str], table: Table, overwrite: bool = False) -> None:
     """In the format that the suffix names. The file appears whole or not at all."""
-    target = _require_free(path, overwrite)
-    draft = target.with_name(f".{secrets.token_hex(8)}{target.suffix.lower()}")
-    try:
+    target = Path(path)
+    if target.suffix.lower() not in CSV + PARQUET + NPZ:
+        raise ValueError(f"{target} must end in .csv, .parquet or .npz")
+    if target.exists() and not overwrite:
+        raise FileExistsError(f"{target} exists; choose another name, or give overwrite=True")
+    with replacing(target) as draft:
         if draft.suffix in NPZ:
             np.savez(draft, allow_pickle=False, **table)
         elif draft.suffix in PARQUET:
             with _connect() as connection:
                 connection.register("log", {name: np.ascontiguousarray(c) for name, c in table.items()})
-                connection.table("log").write_parquet(str(draft.resolve()))
-        else:
-            with draft.open("x", newline="", encoding="utf-8") as file:
-                writer = csv.writer(file)
-                writer.writerow(table)
-                writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _require_free(path: str | os.PathLike[str], overwrite: bool = False) -> Path:
-    target = Path(path)
-    if target.suffix.lower() not in CSV + PARQUET + NPZ:
-        raise ValueError(f"{target} must end in .csv, .parquet or .npz")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
-    if target.exists() and not overwrite:
-        raise FileExistsError(f"{target} exists; choose another name, or give overwrite=True")
-    return target
+                connection.table("log").write_parquet(str(draft))
+        else:  # without DuckDB, so that the rows selected from any log can be written
+            cells = zip(*(map(str, column.tolist()) for column in table.values()), strict=True)
+            with draft.open("x", encoding="utf-8") as file:
+                file.writelines(",".join(line) + "\n" for line in chain([table], cells))

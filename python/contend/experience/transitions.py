@@ -1,5 +1,6 @@
 """The one container of transitions, for replay and for logs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -116,6 +117,15 @@ class Transitions:
             *(f"Rows dropped: {count:,} ({cause})" for cause, count in self.source.dropped.items()),
         ]
         return "\n".join(lines)
+
+
+def joined(logs: Sequence[Transitions]) -> Transitions:
+    """One after the other, with the first one's source."""
+    whole = logs[0][:0]
+    for name, value in vars(logs[0]).items():
+        if isinstance(value, np.ndarray):
+            setattr(whole, name, np.concatenate([getattr(log, name) for log in logs]))
+    return whole
 
 
 def _shares(column: Floats) -> str:

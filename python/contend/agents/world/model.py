@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from contend._core import World
-from contend.agents.world import causes, endings
+from contend.agents.world import causes, endings, rewards, walls
 from contend.agents.world.geometry import Geometry
 from contend.agents.world.predictor import Predictor, resample
 from contend.approximators import Settings
@@ -18,14 +18,13 @@ from contend.hints import Floats, State, Work
 CHANGE = Settings(
     max_competitors=160, memory=20, cooldown=0.004, volume=1, initial_spread=0.3, input_floor=0.04
 )
-REWARD = Settings(max_competitors=30, cooldown=0.02, volume=1, input_floor=0.002, output_floor=0.002)
-REWARD_KNOTS = 20  # a reward's peak is often a kink, and a controller settles exactly where the model puts it
-HEADROOM = (
-    0.05  # above the best reward seen, as a share of their range: a cap right there would flatten the peak
-)
+HEADROOM = 0.05  # of the rewards' range, above the best seen: a cap right there would flatten the peak
+LEAST_FREE_ROWS = 20
+WALL_ERROR = 0.2  # deviations of a change, up to which a wall explains the steps that it stopped
 
 MARGIN = 0.15  # of the range seen, that still counts as known on either side
 TRAVEL = 0.36  # deviations of the state that one held action should cover
+FINE_TRAVEL = 0.18  # for a thorough model and discrete actions, which cannot ease off and so overshoot
 MAX_HOLD = 30
 HOLDS_PER_HORIZON = 25
 LEAST_HORIZON = 70  # steps
@@ -70,8 +69,12 @@ class WorldModel:
         actions: ActionCodec,
         gamma: float | None,
         rng: np.random.Generator,
+        thorough: bool = False,
     ) -> Work[Self]:
-        """The log's states are features followed by the previous action's code, as in `Memory`."""
+        """The log's states are features, followed by the previous action's code if that is known.
+
+        thorough: no more data will come to correct the model, so take the time to find more structure.
+        """
         size, ended = observations.size, log.terminations
         features, previous = np.hsplit(log.observations, [size])
         reached, codes = log.next_observations[:, :size], actions.core.encode(log.actions)
@@ -82,31 +85,46 @@ class WorldModel:
         changes = geometry.changes(features, reached)
         some = resample(weights, min(len(log), 1000), rng)
         yield
-        hold = _hold(changes[some], geometry.spreads(features[some]), gamma)
-        remembers = actions.is_limited or causes.acts_late(
-            features[some], previous[some], codes[some], changes[some]
+        travel = FINE_TRAVEL if thorough and actions.is_discrete else TRAVEL
+        hold = _hold(changes[some], geometry.spreads(features[some]), gamma, travel)
+        remembers = actions.is_limited or (
+            previous.size > 0 and causes.acts_late(features[some], previous[some], codes[some], changes[some])
         )
         steps = np.hstack([log.observations if remembers else features, codes, reached])
         inputs = np.arange(steps.shape[1] - size)
         yield
+        # Declared bounds count only as far as the data agrees with them and comes near them.
+        bounds = np.c_[
+            np.clip(observations.low, 2 * low - high, low), np.clip(observations.high, high, 2 * high - low)
+        ]
+        if thorough:
+            bounds = np.where(np.isfinite(found := walls.find(reached)), found, bounds)
         settings = replace(CHANGE, broad_inputs=len(inputs) - size)
-        change = yield from Predictor.fit(steps, inputs, changes, weights, settings, 0, rng)
+
+        def fit_change(rows: np.ndarray | slice) -> Work[Predictor]:
+            return Predictor.fit(steps[rows], inputs, changes[rows], weights[rows], settings, 0, rng)
+
+        change, stopped = None, (reached[:, geometry.lines, None] == bounds[geometry.lines]).any(axis=(1, 2))
+        if thorough and stopped.any() and np.sum(~stopped) >= LEAST_FREE_ROWS:
+            change = yield from fit_change(~stopped)  # the steps that a wall stopped would blur a simple law
+            moved = np.clip(geometry.moved(features[stopped], change.core(steps[stopped])), *bounds.T)
+            errors = np.abs(geometry.changes(moved, reached[stopped])).mean(axis=0)
+            if (errors > WALL_ERROR * changes.std(axis=0)).any():
+                change = None
+        change = change or (yield from fit_change(slice(None)))
 
         def fit_reward(rows: np.ndarray) -> Work[Predictor]:
-            some = rng.permutation(np.flatnonzero(rows))[:1000]
-            few = yield from causes.few_causes(steps[some], log.rewards[some])
-            rare = few is not None and len(few) == 0 and np.ptp(log.rewards[rows]) > 0  # the sample missed it
-            columns, y = inputs if few is None or rare else few, log.rewards[rows, None]
-            return (
-                yield from Predictor.fit(steps[rows], columns, y, weights[rows], REWARD, REWARD_KNOTS, rng)
-            )
+            return rewards.fit(steps[rows], log.rewards[rows], weights[rows], size, rng, thorough)
 
         # A last step's reward often has a bonus or a fine, which must not leak into its neighbours.
         usual, final = ended if ended.all() else ~ended, ended if ended.any() else ~ended
-        reward = yield from fit_reward(usual)
-        final_reward = (yield from fit_reward(ended)) if ended.any() else None
-
         limits, explained = endings.find_limits(reached, ended)
+        reward, final_reward = (yield from fit_reward(usual)), None
+        if ended.any():
+            if thorough:
+                final_reward = rewards.by_limit(steps[ended], log.rewards[ended], limits, high - low)
+            final_reward = final_reward or (yield from fit_reward(ended))
+
         ending_odds = None
         if (ended & ~explained).any():
             yield
@@ -114,7 +132,7 @@ class WorldModel:
             odds = yield from endings.fit_log_odds(steps[~explained][:, columns], ended[~explained], rng)
             ending_odds = Predictor(columns, odds)
 
-        rewards = log.rewards[usual]
+        paid = log.rewards[usual]
         horizon = max(LEAST_HORIZON, HOLDS_PER_HORIZON * hold) * (FORESIGHT if ended.any() else 1)
         return cls(
             actions,
@@ -124,18 +142,18 @@ class WorldModel:
             reward,
             final_reward,
             ending_odds,
-            # Declared bounds count only as far as the data agrees with them and comes near them.
-            bounds=np.c_[
-                np.clip(observations.low, 2 * low - high, low),
-                np.clip(observations.high, high, 2 * high - low),
-            ],
+            bounds=bounds,
             limits=limits,
             known=np.c_[low, high] + MARGIN * np.outer(high - low, [-1, 1]),
-            rewards=np.array([rewards.min(), rewards.max() + HEADROOM * np.ptp(rewards)]),
+            rewards=np.array([paid.min(), paid.max() + HEADROOM * np.ptp(paid)]),
             final_rewards=np.array([log.rewards[final].min(), log.rewards[final].max()]),
             hold=hold,
             gamma=1 - 1 / horizon if gamma is None else gamma,
         )
+
+    def step(self, states: Floats, actions: Floats) -> list[Floats]:
+        """The expected next states and rewards, and the chances that the episodes go on."""
+        return [outcome[:, 0] for outcome in self.core.simulate(states, actions, 1)]
 
     def state(self) -> State:
         parts = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
@@ -148,9 +166,9 @@ class WorldModel:
         return cls(actions, **{**state, **predictors, "geometry": Geometry(**state["geometry"])})
 
 
-def _hold(changes: Floats, spreads: Floats, gamma: float | None) -> int:
+def _hold(changes: Floats, spreads: Floats, gamma: float | None, travel: float) -> int:
     """One step barely moves most plants, so the difference between actions would drown in V's error."""
     moving = spreads > 0
     pace = np.sqrt(np.mean((changes[:, moving] / spreads[moving]) ** 2)) if moving.any() else 1.0
     longest = MAX_HOLD if gamma is None else min(MAX_HOLD, 0.2 / (1 - gamma))
-    return max(round(min(TRAVEL / max(pace, 1e-9), longest)), 1)
+    return max(round(min(travel / max(pace, 1e-9), longest)), 1)

@@ -1,0 +1,97 @@
+"""Selects for a given regressor: the rows from which it learns the actions of `FittedQ`'s default.
+
+Each round takes rows far apart and fits the student on them. Wherever it then acts worse than the teacher,
+the rows nearby vote: those that argue for the teacher's action gain weight, and those that argue against it
+lose weight. So a misleading row at the edge of the log can drop out, which adding rows alone never achieves.
+"""
+
+from collections.abc import Callable
+from itertools import islice
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from contend.agents.offline_planning import plan
+from contend.agents.planning import Policy
+from contend.agents.q_iteration import RegressorQ
+from contend.agents.world.logged import model_of
+from contend.concise.orders import farthest
+from contend.experience.coding import Coding
+from contend.experience.coverage import Neighbours, crowds
+from contend.experience.transitions import Transitions
+from contend.hints import Floats
+
+ROUNDS = 10
+PROBES, LOGGED_PROBES = 3000, 1000  # states where the student is tested; the others lie anywhere in range
+FIRST_ITERATIONS, ITERATIONS = 0.75, 0.15  # horizons; a later round goes on from the last one's Q
+VOTERS, CHOSEN_VOTERS = 6, 2  # nearest a probe, for an action
+DOUBT = 3.0  # times the teacher's usual miss nearby, by which a regret must exceed 0
+FAINT = 0.05  # deviations of Q: votes that sum to less move a weight only a little
+STEP, LEAST, MOST = 3.0, -12.0, 4.0  # of the logarithm of a weight
+
+
+def best_lesson(
+    student: RegressorQ,
+    candidates: Transitions,
+    coding: Coding,
+    points: Floats,
+    size: int,
+    rng: np.random.Generator,
+    progress: Callable[[], Any],
+) -> np.ndarray:
+    """The rows of the round in which the student lost the least."""
+    crowding = crowds(candidates, coding.actions)
+    world = model_of(candidates, crowding, coding, student.gamma, rng)
+    teacher = plan(world, candidates.observations, crowding, rng)
+    probes, each = _probes(candidates.observations, world.geometry.lines, rng), np.arange(PROBES)
+    true = teacher.core.q_values(probes, student.actions)
+    doubt = DOUBT * np.median(
+        _misses(teacher, candidates)[student.places.near(probes, count=2 * VOTERS)[1]], axis=1
+    )
+
+    log_weights, lessons = np.zeros(len(candidates)), []
+    for number in range(ROUNDS):
+        chosen = np.fromiter(islice(farthest(points, np.exp(log_weights)), size), int)
+        lesson, horizons = candidates[chosen], ITERATIONS if number else FIRST_ITERATIONS
+        student.iterate(lesson, ceil(horizons * world.horizon))
+        q = student.q_values(probes, student.actions)[0][..., 0]
+        best, taken = true.argmax(axis=1), q.argmax(axis=1)
+        regrets = np.maximum(true[each, best] - true[each, taken] - doubt, 0)
+        lessons.append((regrets.mean(), chosen))
+        for _ in range(number, size, ROUNDS):
+            progress()
+        if not len(wrong := np.flatnonzero(regrets)):
+            continue
+
+        # A row argues for the best action by lifting it above the one taken, or by putting that one below it.
+        votes, in_lesson = (
+            np.zeros(len(candidates)),
+            Neighbours(lesson.observations, lesson.actions, coding.actions),
+        )
+        for own, rival, side in ((best, taken, 1), (taken, best, -1)):
+            pairs = probes[wrong], student.actions[own[wrong]]
+            voters = np.c_[
+                student.places.near(*pairs, VOTERS)[1], chosen[in_lesson.near(*pairs, CHOSEN_VOTERS)[1]]
+            ]
+            distinct, places = np.unique(voters, return_inverse=True)
+            leads = student.targets(candidates[distinct])[places] - q[wrong, rival[wrong], None]
+            np.add.at(votes, voters, side * regrets[wrong, None] * np.sign(leads))
+        loud = max(np.quantile(np.abs(votes[votes != 0]), 0.9) if votes.any() else 0, FAINT * true.std())
+        log_weights = np.clip(log_weights + STEP * np.clip(votes / loud, -1, 1), LEAST, MOST)
+    return min(lessons, key=lambda lesson: lesson[0])[1]
+
+
+def _probes(states: Floats, lines: np.ndarray, rng: np.random.Generator) -> Floats:
+    """Also beyond the rim of the log: a few rows there decide what a regressor does in all that space."""
+    probes, low, high = rng.choice(states, PROBES), states[:, lines].min(axis=0), states[:, lines].max(axis=0)
+    probes[LOGGED_PROBES:, lines] = rng.uniform(low, high, (PROBES - LOGGED_PROBES, len(lines)))
+    return probes
+
+
+def _misses(teacher: Policy, rows: Transitions) -> Floats:
+    """How far each row's worth is from what the teacher expects. In noise, a regret means little."""
+    world, values = teacher.world, teacher.values.core
+    reached, rewards, survivals = world.step(rows.observations, rows.actions)
+    later = ~rows.terminations * values(rows.next_observations)[:, 0] - survivals * values(reached)[:, 0]
+    return np.abs(rows.rewards - rewards + world.gamma * later)
