@@ -118,10 +118,6 @@ class Coding:
             raise ValueError(f"its actions do not fit {outer}")
         return coding
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """For joblib: the core's objects cannot be pickled."""
-        return self.from_state, (self.state(),)
-
 
 def _guessed_space(actions: Floats) -> spaces.Space:
     """A few whole numbers are labels, unless they look like signed forces: -4 and 4."""

@@ -1,7 +1,6 @@
 """Where a log has data: how crowded each row's place is, and which rows lie near a state and an action."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -77,10 +76,3 @@ class Neighbours:
 
     def place(self, features: Floats, actions: Floats) -> Floats:
         return (np.hstack([features, self.codec.core.encode(actions)]) - self._centre) * self._scale
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _neighbours, (self.features, self.actions, self.codec.space)
-
-
-def _neighbours(features: Floats, actions: Floats, space: Any) -> Neighbours:
-    return Neighbours(features, actions, ActionCodec(space))

@@ -51,6 +51,12 @@ class Memory:
     def transitions(self, rows: np.ndarray | slice = slice(None)) -> Transitions:
         return Transitions(*np.split(self._rows[: self._size][rows], self._edges, axis=1)[:5])
 
+    def steps(self, rows: np.ndarray | int) -> tuple[Floats, ...]:
+        """Features, actions, rewards, next features and terminations, without the checks of `transitions`."""
+        table, (state, action, reward, reached, _) = self._rows[rows], self._edges.tolist()
+        features, next_features = table[..., : self.features], table[..., reward : reward + self.features]
+        return features, table[..., state:action], table[..., action], next_features, table[..., reached]
+
     def starts(self) -> Floats:
         """The states that episodes began in, or any states if none of those is left."""
         rows = self._rows[: self._size]

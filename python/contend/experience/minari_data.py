@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from contend.experience.observations import ObservationCodec
-from contend.experience.tables import require
 from contend.experience.transitions import Source, Transitions
+from contend.extras import require
 from contend.hints import Floats
 
 PREFIX = "minari:"

@@ -3,13 +3,13 @@
 import glob
 import os
 import zipfile
-from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from contend.extras import require
 from contend.files import replacing
 from contend.hints import Floats
 
@@ -21,15 +21,6 @@ NO_TABLE = "it must be UTF-8 text with one kind of line end, and as many cells i
 SKIP_ROWS = "skip_rows= (--skip-rows)"
 TRUTHS = {"true": "1", "false": "0"}
 SPACED = str.maketrans("[]()", "    ")
-
-
-def require(module: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f'this needs {module}: in contend\'s checkout, run pip install ".[{extra}]"'
-        ) from error
 
 
 def read_table(path: Path, decimal: str = ".", skip_rows: int | None = None) -> Table:
