@@ -1,5 +1,7 @@
 """The one evaluation loop, for our agents and for anything else with Stable-Baselines3's `predict`."""
 
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -16,15 +18,25 @@ class Policy(Protocol):
     ) -> tuple[Any, Any]: ...
 
 
-def evaluate(policy: Policy, env: gym.Env[Any, Any], episodes: int = 20, seed: int = 1000) -> Floats:
-    """The returns of deterministic episodes from reset seeds `seed`, `seed + 1`, ... Nothing is learned."""
+def evaluate(
+    policy: Policy,
+    env: gym.Env[Any, Any],
+    episodes: int = 20,
+    seed: int = 1000,
+    options: Sequence[dict[str, Any]] = (),
+) -> Floats:
+    """The returns of deterministic episodes from reset seeds `seed`, `seed + 1`, ... Nothing is learned.
+
+    The episodes take turns through `options`, which go to `reset`: chosen starts, for example.
+    """
     if episodes < 1:
         raise ValueError(f"episodes must be at least 1, got {episodes}")
-    return np.array([_run_episode(policy, env, seed + episode) for episode in range(episodes)])
+    turns = cycle(options)
+    return np.array([_run_episode(policy, env, seed + i, next(turns, None)) for i in range(episodes)])
 
 
-def _run_episode(policy: Policy, env: gym.Env[Any, Any], seed: int) -> float:
-    observation, _ = env.reset(seed=seed)
+def _run_episode(policy: Policy, env: gym.Env[Any, Any], seed: int, options: dict[str, Any] | None) -> float:
+    observation, _ = env.reset(seed=seed, options=options)
     state, episode_start, total = None, np.ones(1, bool), 0.0
     going_on = np.zeros(1, bool)
     for _ in range(MAX_EPISODE_STEPS):

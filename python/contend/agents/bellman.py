@@ -2,6 +2,7 @@
 
 from itertools import product
 from math import ceil, log, prod
+from numbers import Integral
 
 import numpy as np
 
@@ -25,12 +26,16 @@ def sweeps_for(gamma: float) -> int:
     return ceil(log(NEGLIGIBLE) / log(max(gamma, NEGLIGIBLE)))
 
 
-def candidate_actions(actions: ActionCodec) -> Floats:
-    """Every discrete action, or a grid of continuous ones that gets coarser as their dimensions grow."""
+def candidate_actions(actions: ActionCodec, levels: int | None = None) -> Floats:
+    """Every discrete action, or a grid of continuous ones, by default coarser as their dimensions grow."""
+    if levels is not None and (actions.is_discrete or not isinstance(levels, Integral) or levels < 2):
+        raise ValueError(
+            f"action_levels needs continuous actions and a whole number from 2 up, got {levels!r}"
+        )
     if actions.is_discrete:
         counts = [int(high) + 1 for high in actions.high]
     else:
-        counts = [max(3, LEVELS // actions.size | 1)] * actions.size
+        counts = [levels or max(3, LEVELS // actions.size | 1)] * actions.size
     if prod(counts) > MAX_CANDIDATES:
         raise ValueError(
             f"{actions.space} needs {prod(counts):,} candidate actions, over the limit of {MAX_CANDIDATES}; "

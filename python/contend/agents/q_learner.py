@@ -1,88 +1,96 @@
-"""Model-free Q-learning with a competitive approximator: section 4 of Agostini and Celaya (2011)."""
+"""Model-free Q-learning in continuous states and actions: section 4 of Agostini and Celaya (2011)."""
 
-from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from contend.agents.bellman import bellman_targets, candidate_actions
 from contend.agents.online import Env, OnlineAgent
-from contend.approximators import CompetitiveApproximator, Settings
+from contend.agents.replay import Replay
+from contend.approximators import Approximator, CompetitiveApproximator, Settings, kinds
 from contend.hints import Floats, State
 
-Q_VALUES = Settings(forgetting=0.0001, memory=15, max_competitors=100)
 DEFAULT_GAMMA = 0.95
-BATCH = 8  # real steps that are learned together
-REPLAYS = 16  # for each of them
-GAP_GROWTH = 0.5  # advantage learning: how much of an action's shortfall is taken off its target again
+# The targets never stop moving, so memories are short and no change counts as sudden.
+ADVANTAGES = Settings(forgetting=0.001, memory=12, drift=1e9, input_floor=0.03, max_competitors=80)
 
 
 class QLearner(OnlineAgent):
-    """Learns Q(s, a) from real steps and their replays alone. It takes the arguments of `OnlineAgent`."""
+    """Learns Q(s, a) from real steps alone. It takes the arguments of `OnlineAgent`, and:
 
-    def __init__(self, env: Env | None = None, **arguments: Any) -> None:
+    replays: old steps that are learned again for each new one. With 0 it is the paper's algorithm: the
+        approximator learns Q from each step once. Otherwise it learns Q less the state's value; see `Replay`.
+    approximator: of the observation's features and then the action. By default, a competitive one.
+    action_levels: how many values of each continuous action to try.
+    """
+
+    def __init__(
+        self,
+        env: Env | None = None,
+        *,
+        replays: int = 16,
+        approximator: Approximator | None = None,
+        action_levels: int | None = None,
+        **arguments: Any,
+    ) -> None:
         super().__init__(env, **arguments)
-        self.gamma = DEFAULT_GAMMA if self._gamma is None else self._gamma
-        self._candidates = candidate_actions(self._actions)
-        self._codes = self._actions.core.encode(self._candidates)
-        inputs, settings = (
-            self._observations.size + self._codes.shape[1],
-            replace(Q_VALUES, broad_inputs=self._codes.shape[1]),
-        )
-        self._q = CompetitiveApproximator(inputs, 1, settings, self._new_seed())
-        self._level = 0.0  # Q is this plus what the approximator says
-        self._waiting: list[int] = []  # rows of the memory
-        self._rewards = [np.inf, -np.inf]  # the lowest and highest so far
+        if not isinstance(replays, Integral) or not 0 <= replays <= 10_000:
+            raise ValueError(f"replays must be a whole number from 0 to 10,000, got {replays!r}")
+        self.gamma: float = DEFAULT_GAMMA if self._gamma is None else self._gamma
+        self._choices: State = {"replays": replays, "action_levels": action_levels}
+        self._candidates: Floats = candidate_actions(self._actions, action_levels)
+        self._codes: Floats = self._actions.core.encode(self._candidates)
+        features, seed = self._observations.size, self._new_seed()
+        if approximator is None:
+            approximator = CompetitiveApproximator(features + self._codes.shape[1], 1, ADVANTAGES, seed)
+        self.approximator: Approximator = self._checked(approximator)
+        self._replay: Replay | None = None
+        if replays:
+            self._replay = Replay(self._memory, self._actions, self._codes, self.gamma, replays, seed)
+
+    def _checked(self, approximator: Approximator) -> Approximator:
+        if isinstance(approximator, type):
+            raise TypeError(f"approximator must be an instance, not the class {approximator.__name__}")
+        features, codes = self._observations.size, self._codes.shape[1]
+        if approximator.inputs != features + codes:
+            raise ValueError(
+                f"the approximator has {approximator.inputs} inputs, "
+                f"but the observation needs {features} and the action {codes}"
+            )
+        if (outputs := approximator.predict(np.zeros((1, features + codes)))[0].size) != 1:
+            raise ValueError(f"the approximator must have one output, not {outputs}")
+        return approximator
 
     def _q_values(self, features: Floats, actions: Floats) -> Floats:
-        return self._level + self._q.q_values(features, self._actions.core.encode(actions))[0][..., 0]
+        means, _ = self.approximator.q_values(features, self._actions.core.encode(actions))
+        return means[..., 0] + (self._replay.values.predict(features)[0] if self._replay else 0)
 
     def _greedy(self, features: Floats, previous: Floats) -> Floats:
-        means, _ = self._q.q_values(features, self._codes)
+        means, _ = self.approximator.q_values(features, self._codes)
         return self._actions.limit(self._candidates[means[..., 0].argmax(axis=-1)], previous)
 
     def _explore(self, features: Floats, previous: Floats) -> Floats:
-        means, variances = self._q.q_values(features, self._codes)
-        draws = self._rng.normal(means[..., 0], np.sqrt(variances[..., 0]))  # (22)
-        best = draws == draws.max(axis=-1, keepdims=True)
-        chosen: Floats = self._candidates[(best * self._rng.random(best.shape)).argmax(axis=-1)]  # (23)
-        return chosen
+        means, variances = self.approximator.q_values(features, self._codes)
+        draws = means + np.sqrt(variances) * self._rng.standard_normal(means.shape)  # (22)
+        return self._candidates[draws[..., 0].argmax(axis=-1)]  # (23)
 
     def _take_in(self, row: int, reward: float, terminated: bool) -> None:
-        self._rewards = [min(self._rewards[0], reward), max(self._rewards[1], reward)]
-        self._waiting.append(row)
-        if len(self._waiting) >= BATCH:
-            rows, self._waiting = np.array(self._waiting), []
-            self._back_up(rows, real=True)
-            self._back_up(self._rng.integers(len(self._memory), size=BATCH * REPLAYS), real=False)
-
-    def _back_up(self, rows: np.ndarray, real: bool) -> None:
-        batch, size = self._memory.transitions(rows), self._observations.size
-        states, reached = batch.observations[:, :size], batch.next_observations[:, :size]
-        x = np.hstack([states, self._actions.core.encode(batch.actions)])
-        targets = bellman_targets(
-            self._q, batch.rewards, reached, batch.terminations, self._codes, self.gamma
-        )
-        current = self._q.predict(x)[0][:, 0]
-        shortfall = np.maximum(self._q.q_values(states, self._codes)[0].max(axis=(1, 2)) - current, 0)
-        targets += (self.gamma * self._level - GAP_GROWTH * shortfall) * ~batch.terminations
-        possible = np.outer(self._rewards, [1, 1 / (1 - self.gamma)])
-        targets = np.clip(targets, possible.min(), possible.max())
-        if not real:  # all of Q moves at once, or actions seldom taken would lag behind the others
-            self._level = float(np.mean(targets - current))
-        self._q.learn(x, targets[:, None] - self._level, real)
+        if self._replay:
+            return self._replay.take_in(row, reward, self.approximator, self._rng)
+        states, actions, rewards, reached, terminations = self._memory.steps(np.array([row]))
+        targets = bellman_targets(self.approximator, rewards, reached, terminations, self._codes, self.gamma)
+        x = np.concatenate([states, self._actions.core.encode(actions)], axis=1)
+        self.approximator.learn(x, targets[:, None])
 
     def _state(self) -> State:
-        return {
-            **super()._state(),
-            "q": self._q.state(),
-            "waiting": list(self._waiting),
-            "rewards": self._rewards,
-            "level": self._level,
-        }
+        state = super()._state()
+        state["arguments"] |= self._choices
+        replay = self._replay and self._replay.state()
+        return {**state, "approximator": kinds.describe(self.approximator), "replay": replay}
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        self._q = CompetitiveApproximator.from_state(state["q"])
-        self._level = float(state["level"])
-        self._waiting, self._rewards = list(state["waiting"]), list(state["rewards"])
+        self.approximator = self._checked(kinds.rebuild(state["approximator"]))
+        if self._replay:
+            self._replay.restore(state["replay"])

@@ -23,6 +23,7 @@ class BoundedApproximator(ABC):
     initial_deviation: float = 1.0  # its first uncertainty, which drives exploration (22)
     forgetting: float = 0.001  # a: an estimate remembers about a * n + b samples
     memory: float = 10.0  # b
+    seed: int = 0  # of whatever is placed at random
 
     def __post_init__(self) -> None:
         low, high = (np.array(ends, dtype=np.float64) for ends in (self.low, self.high))

@@ -22,7 +22,6 @@ class GrowingMixture(BoundedApproximator):
     initial_weight: float = 1.0  # in samples
     initial_spread: float = 0.2  # deviation of a first Gaussian, and the most for later ones, per side
     floor: float = 0.01  # least deviation, as a share of the side
-    seed: int = 0
 
     def _start(self) -> Mixture:
         if not 1 <= self.gaussians <= MAX_GAUSSIANS:

@@ -25,9 +25,9 @@ class PublishedCFA(BoundedApproximator):
 
     initial_weight: float = 1.0  # of a new Gaussian, in samples
     initial_spread: float = 0.2  # its deviation, as a share of its box's side
-    floor: float = 0.01  # least deviation, as a share of that side, or of the output's own deviation
+    floor: float = 0.01  # least deviation, as a share of that side
+    output_floor: float = 0.01  # the same for the output, as a share of its overall deviation
     max_competitors: int = 5000
-    seed: int = 0
 
     def _start(self) -> Pool:
         settings = Settings(
@@ -41,7 +41,7 @@ class PublishedCFA(BoundedApproximator):
             initial_weight=self.initial_weight,
             initial_spread=self.initial_spread,
             input_floor=self.floor,
-            output_floor=self.floor,
+            output_floor=self.output_floor,
             max_competitors=self.max_competitors,
             # Everything that we added is switched off.
             blend=False,

@@ -22,7 +22,7 @@ class CartPoleBalance(gym.Env[np.ndarray, np.ndarray]):
     episode ends. `reset(options={"state": ...})` chooses the start, which is otherwise random.
     """
 
-    def __init__(self, max_force: float = 10.0, interval: float = 1 / 60) -> None:
+    def __init__(self, max_force: float = 50.0, interval: float = 1 / 60) -> None:
         """In newtons, and in seconds between actions."""
         if not (0 < max_force < inf and 0 < interval <= 1):
             raise ValueError(

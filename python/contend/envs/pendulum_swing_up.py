@@ -17,7 +17,7 @@ SUBSTEPS, SUBSTEP = 10, 0.01  # s
 class PendulumSwingUp(gym.Env[np.ndarray, np.ndarray]):
     """Swing up and balance. The state is the angle from upright and its speed; the reward is the height.
 
-    An episode starts at rest at a random angle, or at `reset(options={"state": (angle, speed)})`.
+    An episode starts hanging at rest, or at `reset(options={"state": (angle, speed)})`.
     """
 
     def __init__(self) -> None:
@@ -29,7 +29,7 @@ class PendulumSwingUp(gym.Env[np.ndarray, np.ndarray]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        angle, speed = (options or {}).get("state", (self.np_random.uniform(-pi, pi), 0))
+        angle, speed = (options or {}).get("state", (pi, 0))
         self._state = remainder(angle, tau), float(speed)
         return np.array(self._state), {}
 

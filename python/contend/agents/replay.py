@@ -1,0 +1,66 @@
+"""What `QLearner` adds to the paper: old steps are learned again, and Q is split into V(s) + A(s, a).
+
+Actions differ far less than states do. An approximator of Q loses that difference in its error; one that
+learns the advantage A has nothing else to fit.
+"""
+
+import numpy as np
+
+from contend.approximators import Approximator, CompetitiveApproximator, Settings
+from contend.experience.actions import ActionCodec
+from contend.experience.memory import CAPACITY, Memory
+from contend.hints import Floats, State
+
+VALUES = Settings(forgetting=0.0005, memory=8, drift=1e9, input_floor=0.05, max_competitors=60)
+BATCH = 8  # real steps that are learned together
+REFUND = 0.8  # of an action's shortfall from the best. All of it would make V chase the noise in A
+OVERSHOOT = 1.5  # V aims past its target, so that news travels back sooner. At 2 it would oscillate
+
+
+class Replay:
+    def __init__(
+        self, memory: Memory, actions: ActionCodec, codes: Floats, gamma: float, replays: int, seed: int
+    ) -> None:
+        self._memory, self._encode, self._codes = memory, actions.core.encode, codes
+        self._gamma, self._replays = gamma, replays
+        self.values = CompetitiveApproximator(memory.features, 1, VALUES, seed)
+        self._waiting: list[int] = []  # rows of the memory
+        self._errors = np.zeros(CAPACITY)  # of V, when each row was last learned
+        self._lowest, self._highest = np.inf, -np.inf  # reward
+
+    def take_in(self, row: int, reward: float, advantages: Approximator, rng: np.random.Generator) -> None:
+        self._lowest, self._highest = min(self._lowest, reward), max(self._highest, reward)
+        self._waiting.append(row)
+        if len(self._waiting) >= BATCH:
+            one, other = rng.integers(len(self._memory), size=(2, BATCH * self._replays))
+            surprising = np.where(self._errors[one] >= self._errors[other], one, other)
+            rows, self._waiting = np.concatenate([self._waiting, surprising]), []
+            self._back_up(rows, advantages)
+
+    def _back_up(self, rows: np.ndarray, advantages: Approximator) -> None:
+        states, actions, rewards, reached, terminations = self._memory.steps(rows)
+        x = np.hstack([states, self._encode(actions)])
+        values, ahead = (self.values.predict(part)[0][:, 0] for part in (states, reached))
+        gains = rewards + self._gamma * np.where(terminations, 0, ahead) - values  # (21), less V(s)
+        best = advantages.q_values(states, self._codes)[0].max(axis=(1, 2))
+        errors = gains + REFUND * np.maximum(best - advantages.predict(x)[0][:, 0], 0)
+        possible = np.outer([self._lowest, self._highest], [1, 1 / (1 - self._gamma)])
+        advantages.learn(x, gains[:, None])
+        self.values.learn(
+            states, np.clip(values + OVERSHOOT * errors, possible.min(), possible.max())[:, None]
+        )
+        self._errors[rows] = np.abs(errors)
+
+    def state(self) -> State:
+        return {
+            "values": self.values.state(),
+            "waiting": list(self._waiting),
+            "errors": self._errors[: len(self._memory)].copy(),
+            "rewards": [self._lowest, self._highest],
+        }
+
+    def restore(self, state: State) -> None:
+        self.values = CompetitiveApproximator.from_state(state["values"])
+        self._waiting = [range(len(self._memory))[row] for row in state["waiting"]]  # refuses a foreign row
+        self._errors[: len(self._memory)] = state["errors"]
+        self._lowest, self._highest = map(float, state["rewards"])
