@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 import contend
+from contend import archive
 from contend.cli import main
+from contend.curves import read_runs
+from support import assert_same
 
 QUICK = ["train", "Pendulum-v1", "--steps", "60", "--eval-every", "25", "--episodes", "2"]
 
@@ -39,11 +42,33 @@ def test_an_earlier_run_is_never_overwritten(capsys):
     assert contend.load("runs/Pendulum-v1-2/model.contend").steps == 120
 
 
+def test_many_seeds_leave_the_models_and_curves_of_single_runs(capsys):
+    quick = [*QUICK, "--agent", "qlearner"]
+    assert main([*quick, "--seed", "4", "--seeds", "2", "--jobs", "1", "--out", "many"]) == 0
+    assert "over 2 seeds" in capsys.readouterr().out
+    main([*quick, "--seed", "5", "--out", "one"])
+    assert_same(archive.read("many/model-5.contend"), archive.read("one/model.contend"))
+    (first, second), (alone,) = read_runs("many/curve.csv"), read_runs("one/curve.csv")
+    assert (first.seed, second.seed, second.curve[-1][2:]) == (4, 5, alone.curve[-1][2:])
+
+
+def test_plot_draws_curves_and_models_and_overwrites_nothing(capsys):
+    main([*QUICK, "--out", "run"])
+    before = Path("run/curve.png").read_bytes()
+    assert main(["plot", "run", "run/curve.csv"]) == main(["plot", "run/model.contend"]) == 0
+    assert {path.name for path in Path("run").glob("*.png")} == {"curve.png", "curve-2.png", "model.png"}
+    assert main(["plot", "run", "--out", "run/curve.png"]) == 1
+    assert Path("run/curve.png").read_bytes() == before
+    Path("log.csv").write_text("x,y\n1,2\n")
+    assert main(["plot", "log.csv"]) == 1
+    assert "no column 'steps'" in capsys.readouterr().err
+
+
 def test_an_interrupt_saves_the_model(monkeypatch):
-    def interrupt(agent, *arguments, evaluate=contend.evaluate):
+    def interrupt(agent, env, evaluate=contend.evaluate, **options):
         if agent.steps:
             raise KeyboardInterrupt
-        return evaluate(agent, *arguments)
+        return evaluate(agent, env, **options)
 
     monkeypatch.setattr(contend, "evaluate", interrupt, raising=False)
     assert main([*QUICK, "--out", "run"]) == 130
@@ -55,6 +80,10 @@ def test_an_interrupt_saves_the_model(monkeypatch):
     [
         (["train", "Pendulm-v1"], "Did you mean: `Pendulum`"),
         (["train", "Pendulum-v1", "--gamma", "2"], "gamma"),
+        (["train", "Pendulum-v1", "--seeds", "2", "--gamma", "2"], "gamma"),
+        (["train", "Pendulum-v1", "--seeds", "2", "--resume", "model"], "cannot go with --resume"),
+        (["plot", "nothing.csv"], "No such file"),
+        (["plot", "a.contend", "b.csv"], "one saved model"),
         (["evaluate", "nothing.contend", "Pendulum-v1"], "No such file"),
     ],
 )

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import contend
-from contend.cli import offline, online
+from contend.cli import offline, online, plot
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -13,6 +13,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     online.add_commands(commands)
     offline.add_commands(commands)
+    plot.add_commands(commands)
     return parser
 
 

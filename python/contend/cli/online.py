@@ -1,67 +1,116 @@
 """`contend train` and `contend evaluate`."""
 
 import argparse
-import time
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
 import contend
-from contend.cli.options import MODEL, free_folder, natural, positive
-from contend.curves import Point, plot_curve, write_curve
+from contend.cli.options import CURVE, MODEL, free_folder, natural, positive
+from contend.curves import Run, summarise, write_runs
 
 AGENTS = {"dynaq": "DynaQ", "qlearner": "QLearner"}
-CURVE, PICTURE = "curve.csv", "curve.png"
+PICTURE = "curve.png"
 
 
 def train(options: argparse.Namespace) -> None:
+    if options.seeds and options.resume:
+        raise ValueError("--seeds starts new agents, so it cannot go with --resume")
+    (_train_many if options.seeds else _train_one)(options)
+
+
+def _train_one(options: argparse.Namespace) -> None:
     from tqdm import tqdm
 
+    from contend.experiments import learning_curve
+
     env, test_env = _make_env(options), _make_env(options)
-    if options.resume:
-        agent = contend.load(options.resume, env=env)
-        if not hasattr(agent, "learn"):
-            raise ValueError(f"{options.resume} was fitted to a log, and cannot learn step by step")
-        if isinstance(agent, contend.DynaQ):
-            agent.auto_plan = True  # nobody here would call plan
-    else:
-        kind = getattr(contend, AGENTS[options.agent])
-        agent = kind(env, seed=options.seed, gamma=options.gamma, periodic=options.periodic)
+    agent = _resumed(options.resume, env) if options.resume else _maker(options)(env, seed=options.seed)
     folder = free_folder(options.out, options.env_id, (MODEL, CURVE, PICTURE))
     folder.mkdir(parents=True, exist_ok=True)
-    goal, interval = agent.steps + options.steps, options.eval_every or max(options.steps // 10, 1)
-    curve: list[Point] = []
-    seconds = 0.0
+    run = Run(type(agent).__name__, None if options.resume else options.seed, curve=[])
+    test = partial(_tester(options), agent, test_env)
     try:
-        with tqdm(total=goal, initial=agent.steps, unit="step", desc=options.env_id, disable=None) as bar:
-            for mark in chain(range(agent.steps, goal, interval), [goal]):
-                start = time.process_time()
-                agent.learn(mark - agent.steps, callback=lambda _: bar.update() or True)
-                seconds += time.process_time() - start
-                returns = contend.evaluate(agent, test_env, options.episodes, options.eval_seed)
-                curve.append(
-                    Point(agent.steps, round(seconds, 3), float(returns.mean()), float(returns.std()))
-                )
-                bar.set_postfix_str(f"return {returns.mean():.1f}")
+        with tqdm(total=options.steps, unit="step", desc=options.env_id, disable=None) as bar:
+            for point in learning_curve(
+                agent, options.steps, options.eval_every, test, lambda _: bar.update() or True
+            ):
+                run.curve.append(point)
+                bar.set_postfix_str(f"return {point.mean_return:.1f}")
     finally:  # whatever stopped the run, its real steps are too dear to lose
         agent.save(folder / MODEL)
-        write_curve(folder / CURVE, curve)
+        write_runs(folder / CURVE, [run])
         print(f"Saved the model after {agent.steps:,} steps: {folder / MODEL}")
-    plot_curve(folder / PICTURE, curve, f"{type(agent).__name__} on {options.env_id}")
+    _draw(folder, [run], options)
+    summary = _summary(point.mean_return, point.std_return, f"{options.episodes} episodes")
+    print(f"{summary}, after {point.seconds:.1f} s of learning")
+
+
+def _train_many(options: argparse.Namespace) -> None:
+    from contend import archive
+    from contend.experiments import run_experiment
+
+    env, name = _make_env(options), AGENTS[options.agent]
+    seeds = range(options.seed, options.seed + options.seeds)
+    models = [f"model-{seed}.contend" for seed in seeds]
+    folder = free_folder(options.out, options.env_id, (*models, CURVE, PICTURE))
+    _maker(options)(env)  # a mistake shows before any folder or process is made
+    folder.mkdir(parents=True, exist_ok=True)
+    print(f"Training {name} on {options.env_id} with seeds {seeds[0]} to {seeds[-1]}", flush=True)
+    runs = run_experiment(
+        {name: _maker(options)},
+        partial(gym.make, env.spec or options.env_id),
+        options.steps,
+        seeds=seeds,
+        every=options.eval_every,
+        test=_tester(options),
+        keep=lambda agent: {"kind": name, **agent._state()},
+        n_jobs=options.jobs or -1,
+    )
+    for run, model in zip(runs, models, strict=True):
+        archive.write(folder / model, run.kept)
+        print(f"Seed {run.seed}: return {run.curve[-1].mean_return:.1f}, {folder / model}")
+    write_runs(folder / CURVE, runs)
+    _draw(folder, runs, options)
+    last = summarise(runs)[name].returns[:, -1]
+    print(_summary(last.mean(), last.std(), f"{len(runs)} seeds"))
+
+
+def _maker(options: argparse.Namespace) -> partial[Any]:
+    return partial(getattr(contend, AGENTS[options.agent]), gamma=options.gamma, periodic=options.periodic)
+
+
+def _resumed(path: Path, env: gym.Env[Any, Any]) -> Any:
+    agent = contend.load(path, env=env)
+    if not hasattr(agent, "learn"):
+        raise ValueError(f"{path} was fitted to a log, and cannot learn step by step")
+    if isinstance(agent, contend.DynaQ):
+        agent.auto_plan = True  # nobody here would call plan
+    return agent
+
+
+def _tester(options: argparse.Namespace) -> partial[Any]:
+    return partial(contend.evaluate, episodes=options.episodes, seed=options.eval_seed)
+
+
+def _draw(folder: Path, runs: list[Run], options: argparse.Namespace) -> None:
+    from contend.plots.learning import plot_runs
+
+    plot_runs(runs, options.env_id).savefig(folder / PICTURE)
     print(f"Learning curve: {folder / CURVE}, {folder / PICTURE}")
-    print(f"{_summary(returns)}, after {seconds:.1f} s of learning")
 
 
 def evaluate(options: argparse.Namespace) -> None:
     env = _make_env(options)
     agent = contend.load(options.model, env=env)
-    print(_summary(contend.evaluate(agent, env, options.episodes, options.eval_seed)))
+    returns = _tester(options)(agent, env)
+    print(_summary(returns.mean(), returns.std(), f"{len(returns)} episodes"))
 
 
-def _summary(returns: Any) -> str:
-    return f"Mean return {returns.mean():.1f} (deviation {returns.std():.1f}) over {len(returns)} episodes"
+def _summary(mean: float, deviation: float, sample: str) -> str:
+    return f"Mean return {mean:.1f} (deviation {deviation:.1f}) over {sample}"
 
 
 def _make_env(options: argparse.Namespace) -> gym.Env[Any, Any]:
@@ -86,6 +135,8 @@ def add_commands(commands: Any) -> None:
     add("--steps", type=positive, default=2000, help="real steps to take (default: %(default)s)")
     add("--agent", choices=AGENTS, default="dynaq", type=str.lower, help="(default: %(default)s)")
     add("--seed", type=natural, default=0, help="(default: %(default)s)")
+    add("--seeds", type=positive, metavar="N", help="train N agents, with seeds from --seed up")
+    add("--jobs", type=positive, metavar="N", help="processes that share --seeds (default: one a core)")
     add("--gamma", type=float, help="the discount (default: the agent's choice)")
     add(
         "--periodic",

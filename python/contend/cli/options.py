@@ -3,10 +3,10 @@
 import argparse
 import re
 from collections.abc import Iterable
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
-MODEL = "model.contend"
+MODEL, CURVE = "model.contend", "curve.csv"
 
 
 def free_folder(wanted: Path | None, title: str, results: Iterable[str]) -> Path:
@@ -19,6 +19,18 @@ def free_folder(wanted: Path | None, title: str, results: Iterable[str]) -> Path
     for name in results:
         if (wanted / name).exists():
             raise FileExistsError(f"{wanted / name} exists; choose another --out, or remove it")
+    return wanted
+
+
+def free_file(wanted: Path | None, usual: Path) -> Path:
+    """A file that is not there yet: the wanted one, or else the usual one, numbered if need be."""
+    if wanted is None:
+        numbered = (usual.with_stem(f"{usual.stem}-{number}") for number in count(2))
+        return next(path for path in chain([usual], numbered) if not path.exists())
+    if not wanted.suffix:
+        raise ValueError(f"--out needs a file name with an ending, such as {usual.name}; got {wanted}")
+    if wanted.exists():
+        raise FileExistsError(f"{wanted} exists; choose another --out, or remove it")
     return wanted
 
 
