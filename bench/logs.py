@@ -86,7 +86,7 @@ def scale(seed, record, options):
 def trees(seed, record, options):
     """From what size selecting saves Extra-Trees time."""
     log = hill_log(1000, seed)
-    for rows in (4000, 8000, 16_000):
+    for rows in (6000, 12_000):
         whole, concise = (timed(learner, log[:rows], seed)[1] for learner in (Peer, concise_trees))
         record(f"{rows:,} rows", whole_seconds=whole, concise_seconds=concise)
 

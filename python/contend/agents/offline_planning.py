@@ -17,7 +17,7 @@ ORIGINS = 10_000  # states of the log that sweeps start near
 TRIAL_STARTS = 300  # far more than a round's own trials have, so that the best round is told from a lucky one
 TRIAL_HORIZONS, MAX_TRIAL_DECISIONS = 1.4, 300
 PROGRESS = 0.003  # deviations of the trial's returns that count as an improvement
-EFFORT = 300  # of a round, as DynaQ would spend on this many new steps
+EFFORT = 240  # of a round, as DynaQ would spend on this many new steps
 ALTERNATIVES = 16  # nearest rows whose actions may stand in for an unsupported one
 
 
