@@ -26,7 +26,7 @@ ROUNDS = 10
 PROBES, LOGGED_PROBES = 3000, 1000  # states where the student is tested; the others lie anywhere in range
 FIRST_ITERATIONS, ITERATIONS = 0.75, 0.15  # horizons; a later round goes on from the last one's Q
 VOTERS, CHOSEN_VOTERS = 6, 2  # nearest a probe, for an action
-DOUBT = 3.0  # times the teacher's usual miss nearby, by which a regret must exceed 0
+DOUBT, DOUBT_ROWS = 3.0, 12  # a regret counts beyond 3 times the teacher's usual miss on the 12 nearest rows
 FAINT = 0.05  # deviations of Q: votes that sum to less move a weight only a little
 STEP, LEAST, MOST = 3.0, -12.0, 4.0  # of the logarithm of a weight
 
@@ -46,15 +46,14 @@ def best_lesson(
     teacher = plan(world, candidates.observations, crowding, rng)
     probes, each = _probes(candidates.observations, world.geometry.lines, rng), np.arange(PROBES)
     true = teacher.core.q_values(probes, student.actions)
-    doubt = DOUBT * np.median(
-        _misses(teacher, candidates)[student.places.near(probes, count=2 * VOTERS)[1]], axis=1
-    )
+    _, around = student.places.near(probes, count=DOUBT_ROWS)
+    doubt = DOUBT * np.median(_misses(teacher, candidates)[around], axis=1)
 
     log_weights, lessons = np.zeros(len(candidates)), []
     for number in range(ROUNDS):
         chosen = np.fromiter(islice(farthest(points, np.exp(log_weights)), size), int)
-        lesson, horizons = candidates[chosen], ITERATIONS if number else FIRST_ITERATIONS
-        student.iterate(lesson, ceil(horizons * world.horizon))
+        horizons = ITERATIONS if number else FIRST_ITERATIONS
+        student.iterate(candidates[chosen], ceil(horizons * world.horizon))
         q = student.q_values(probes, student.actions)[0][..., 0]
         best, taken = true.argmax(axis=1), q.argmax(axis=1)
         regrets = np.maximum(true[each, best] - true[each, taken] - doubt, 0)
@@ -65,15 +64,9 @@ def best_lesson(
             continue
 
         # A row argues for the best action by lifting it above the one taken, or by putting that one below it.
-        votes, in_lesson = (
-            np.zeros(len(candidates)),
-            Neighbours(lesson.observations, lesson.actions, coding.actions),
-        )
+        votes = np.zeros(len(candidates))
         for own, rival, side in ((best, taken, 1), (taken, best, -1)):
-            pairs = probes[wrong], student.actions[own[wrong]]
-            voters = np.c_[
-                student.places.near(*pairs, VOTERS)[1], chosen[in_lesson.near(*pairs, CHOSEN_VOTERS)[1]]
-            ]
+            voters = _voters(student.places, chosen, probes[wrong], student.actions[own[wrong]])
             distinct, places = np.unique(voters, return_inverse=True)
             leads = student.targets(candidates[distinct])[places] - q[wrong, rival[wrong], None]
             np.add.at(votes, voters, side * regrets[wrong, None] * np.sign(leads))
@@ -87,6 +80,13 @@ def _probes(states: Floats, lines: np.ndarray, rng: np.random.Generator) -> Floa
     probes, low, high = rng.choice(states, PROBES), states[:, lines].min(axis=0), states[:, lines].max(axis=0)
     probes[LOGGED_PROBES:, lines] = rng.uniform(low, high, (PROBES - LOGGED_PROBES, len(lines)))
     return probes
+
+
+def _voters(places: Neighbours, chosen: np.ndarray, states: Floats, actions: Floats) -> np.ndarray:
+    """The nearest candidates, which could join the lesson, and the nearest chosen rows, which could leave."""
+    lesson = Neighbours(places.features[chosen], places.actions[chosen], places.codec)
+    joining, leaving = places.near(states, actions, VOTERS)[1], lesson.near(states, actions, CHOSEN_VOTERS)[1]
+    return np.hstack([joining, chosen[leaving]])
 
 
 def _misses(teacher: Policy, rows: Transitions) -> Floats:

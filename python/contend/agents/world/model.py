@@ -19,8 +19,6 @@ CHANGE = Settings(
     max_competitors=160, memory=20, cooldown=0.004, volume=1, initial_spread=0.3, input_floor=0.04
 )
 HEADROOM = 0.05  # of the rewards' range, above the best seen: a cap right there would flatten the peak
-LEAST_FREE_ROWS = 20
-WALL_ERROR = 0.2  # deviations of a change, up to which a wall explains the steps that it stopped
 
 MARGIN = 0.15  # of the range seen, that still counts as known on either side
 TRAVEL = 0.36  # deviations of the state that one held action should cover
@@ -97,20 +95,15 @@ class WorldModel:
         bounds = np.c_[
             np.clip(observations.low, 2 * low - high, low), np.clip(observations.high, high, 2 * high - low)
         ]
-        if thorough:
-            bounds = np.where(np.isfinite(found := walls.find(reached)), found, bounds)
         settings = replace(CHANGE, broad_inputs=len(inputs) - size)
 
         def fit_change(rows: np.ndarray | slice) -> Work[Predictor]:
             return Predictor.fit(steps[rows], inputs, changes[rows], weights[rows], settings, 0, rng)
 
-        change, stopped = None, (reached[:, geometry.lines, None] == bounds[geometry.lines]).any(axis=(1, 2))
-        if thorough and stopped.any() and np.sum(~stopped) >= LEAST_FREE_ROWS:
-            change = yield from fit_change(~stopped)  # the steps that a wall stopped would blur a simple law
-            moved = np.clip(geometry.moved(features[stopped], change.core(steps[stopped])), *bounds.T)
-            errors = np.abs(geometry.changes(moved, reached[stopped])).mean(axis=0)
-            if (errors > WALL_ERROR * changes.std(axis=0)).any():
-                change = None
+        change = None
+        if thorough:
+            bounds = np.where(np.isfinite(found := walls.find(reached)), found, bounds)
+            change = yield from walls.fit_between(fit_change, steps, changes, geometry, bounds)
         change = change or (yield from fit_change(slice(None)))
 
         def fit_reward(rows: np.ndarray) -> Work[Predictor]:
