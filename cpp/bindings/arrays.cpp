@@ -9,13 +9,14 @@ namespace contend::bindings {
 
 Table::Table(py::handle source, const char* name, py::ssize_t width) : name_(name), width_(width) {
     if (!copy_numbers(source)) hold_array(source);
-    const double* end = data_ + (rows_ * width);
+    const double* first = (*this)[0];
+    const double* end = (*this)[rows_];
     const double* bad =
-        std::find_if(data_, end, [](double value) { return !(std::abs(value) <= max_magnitude); });
+        std::find_if(first, end, [](double value) { return !(std::abs(value) <= max_magnitude); });
     if (bad != end) {
         throw py::value_error(
             py::str("{} holds {} in row {}, column {}; values must lie within {}, with no NaN or inf")
-                .format(name, *bad, (bad - data_) / width, (bad - data_) % width, max_magnitude));
+                .format(name, *bad, (bad - first) / width, (bad - first) % width, max_magnitude));
     }
 }
 
@@ -30,12 +31,12 @@ bool Table::copy_numbers(py::handle source) {
         if (PyFloat_Check(items[i]) == 0) return false;
         numbers_[i] = PyFloat_AS_DOUBLE(items[i]);
     }
-    data_ = numbers_.data();
     return true;
 }
 
 void Table::hold_array(py::handle source) {
-    Doubles array = Doubles::check_(source) ? py::reinterpret_borrow<Doubles>(source) : Doubles(py::reinterpret_borrow<py::object>(source));
+    Doubles array = Doubles::check_(source) ? py::reinterpret_borrow<Doubles>(source)
+                                            : Doubles(py::reinterpret_borrow<py::object>(source));
     const py::ssize_t axes = array.ndim();
     if (axes > 2 || (axes == 0 ? 1 : array.shape(axes - 1)) != width_) {
         throw py::value_error(py::str("{} must have shape (rows, {}) or ({},), got {}")

@@ -21,11 +21,11 @@ using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 class Table {
   public:
     Table(py::handle source, const char* name, py::ssize_t width);
-    Table(const Table&) = delete;
-    Table& operator=(const Table&) = delete;
 
     [[nodiscard]] py::ssize_t rows() const { return rows_; }
-    [[nodiscard]] const double* operator[](py::ssize_t row) const { return data_ + (row * width_); }
+    [[nodiscard]] const double* operator[](py::ssize_t row) const {
+        return (array_ ? data_ : numbers_.data()) + (row * width_);
+    }
     [[nodiscard]] std::span<const double> row(py::ssize_t row) const {
         return {(*this)[row], (*this)[row + 1]};
     }
@@ -43,9 +43,9 @@ class Table {
     py::ssize_t width_;
     py::ssize_t rows_ = 1;
     bool is_matrix_ = false;
-    const double* data_ = nullptr;  // in one of these two
     py::object array_;
-    std::array<double, max_inputs> numbers_;
+    const double* data_ = nullptr;
+    std::array<double, max_inputs> numbers_;  // in place of an array
 };
 
 // The arguments of `q_values`: a matrix of actions, and states that have the remaining inputs.

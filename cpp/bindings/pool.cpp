@@ -50,7 +50,9 @@ void learn(SharedPool& shared, py::handle x_source, py::handle y_source, bool re
     const Table x(x_source, "x", pool->inputs());
     const Table y(y_source, "y", pool->outputs());
     y.require_rows(x);
-    learn_rows(*pool, [&](py::ssize_t row) { return x[row]; }, y, real, lifecycle, [](py::ssize_t, const Workspace&) { return false; });
+    learn_rows(
+        *pool, [&](py::ssize_t row) { return x[row]; }, y, real, lifecycle,
+        [](py::ssize_t, const Workspace&) { return false; });
 }
 
 py::tuple predict(SharedPool& shared, py::handle source) {
@@ -86,7 +88,7 @@ Doubles support(SharedPool& shared, py::handle source) {
     const Table x(source, "x", pool->inputs());
     Doubles counts = x.results();
     for_rows(x.rows(), [&, count = counts.mutable_data(), &work = scratch()](py::ssize_t row) {
-        count[row] = pool->support(x[row], work);
+        count[row] = pool->support(x[row], work).best;
     });
     return counts;
 }
@@ -166,7 +168,11 @@ void bind_pool(py::module_& module) {
         .def("opinions", opinions)
         .def("copy", [](SharedPool& shared) { return std::make_unique<SharedPool>(*shared.read()); })
         .def("state", [](SharedPool& shared) { return to_arrays(shared.read()->state(), fields); })
-        .def("restore", [](SharedPool& shared, const py::dict& arrays) { const auto state = from_arrays<PoolState>(arrays, fields); shared.write()->restore(state); })
+        .def("restore",
+             [](SharedPool& shared, const py::dict& arrays) {
+                 const auto state = from_arrays<PoolState>(arrays, fields);
+                 shared.write()->restore(state);
+             })
         .def("recent", recent)
         .def("ages", records<&Pool::Record::age>)
         .def("samples",

@@ -24,8 +24,8 @@ void learn(SharedStream& shared, py::handle x_source, py::handle y_source, py::h
     const auto pool = shared.pool.write();
     Stream& stream = shared.stream;
     const Table x(x_source, single ? "x" : "X", stream.inputs());
-    const Table y(y_source, "y", pool->outputs());
     if (single) x.require_single();
+    const Table y(y_source, "y", pool->outputs());
     y.require_rows(x);
     Stream::Inputs room;
     learn_rows(
@@ -93,7 +93,8 @@ Doubles widths(SharedStream& shared) {
     Doubles widths({pool->outputs(), Calibration::size});
     double* width = widths.mutable_data();
     for (const Calibration& calibration : shared.stream.calibrations()) {
-        for (const double raw : calibration.widths) *width++ = raw / calibration.widths[Calibration::main] * Calibration::normal[Calibration::main];
+        for (const double raw : calibration.widths)
+            *width++ = raw / calibration.widths[Calibration::main] * Calibration::normal[Calibration::main];
     }
     return widths;
 }

@@ -128,20 +128,28 @@ void absorb_tiles(const Layout layout, float* blocks, const Forgetting forgettin
     }
 }
 
-float support(const Layout& layout, const float* blocks, const Contest& contest) {
+Support support(const Layout& layout, const float* blocks, const Contest& contest) {
+    const auto inputs = static_cast<float>(layout.inputs);
     float best = 0.0F;
+    Lanes logs{};
     for (int first = 0; first < contest.size; first += width) {
         const Tile<0, false, const float> tile(layout, blocks, contest, first);
-        const Lanes backing = tile.fold_each<add>([&](int, int, const auto& rows, Lanes*) {
+        const Lanes backing = tile.fold_each<add>([&](int, int, const auto& rows, Lanes* notes) {
             Lanes offsets[max_inputs];
             // A Gaussian's own samples lie at a squared distance of about `inputs`; only more counts as far.
-            const Lanes excess = distance(rows, inputs_of<0>(layout), contest.point, offsets) -
-                                 static_cast<float>(layout.inputs);
-            return rows.parameter(real_count_row) * exp(-0.5F * larger(excess, Lanes{}), -60.0F);
+            const Lanes excess =
+                larger(distance(rows, inputs_of<0>(layout), contest.point, offsets) - inputs, Lanes{});
+            notes[0] = smaller(excess, splat(1e6F));
+            return rows.parameter(real_count_row) * exp(-0.5F * excess, -60.0F);
         });
         for (int i = 0; i < tile.size; ++i) best = backing[i] > best ? backing[i] : best;
+        // That squared distance has the variance 2 * inputs.
+        const Lanes close = tile.fold_each<add>([&](int, int, const auto& rows, Lanes* notes) {
+            return rows.parameter(real_count_row) * exp(notes[0] * notes[0] / (-4.0F * inputs));
+        });
+        logs += keep_first(tile.size, log(close + 1e-3F));
     }
-    return best;
+    return {.best = best, .typical = exp(splat(sum(logs) / static_cast<float>(contest.size)))[0]};
 }
 
 // Calls run.operator()<fixed, one_register>(). Small sizes get unrolled code that stays in registers.

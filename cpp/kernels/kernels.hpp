@@ -74,6 +74,12 @@ struct Blend {
     float relevance;  // summed over everything blended
 };
 
+// The real samples behind the Gaussians near a point.
+struct Support {
+    float best;     // of any competitor; it fades slowly, so it can guide a search
+    float typical;  // the geometric mean, of close Gaussians only; it shows holes that a wide one spans
+};
+
 // Scaled actions that complete one state, and room for the blend at each. Arrays are padded to whole rows.
 struct Choices {
     const float* actions;
@@ -96,8 +102,7 @@ struct Kernels {
                    float real);
     // Recomputes the derived rows after the parameters were set from outside.
     void (*refresh)(const Layout&, float* block);
-    // The real samples behind the Gaussians near the point, for the best-backed competitor.
-    float (*support)(const Layout&, const float* blocks, const Contest&);
+    Support (*support)(const Layout&, const float* blocks, const Contest&);
     // `condition` and `blend` in one, for many actions; the contest holds those active for the state.
     void (*blend_actions)(const Layout&, const float* blocks, const RelevanceTable&, float volume,
                           const Contest&, const Choices&, Blend prior);

@@ -47,8 +47,7 @@ bool Pool::has_drifted() const {
 }
 
 std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real, Workspace& work) {
-    select_state({x, x + inputs()}, work);
-    const Contest contest = condition(gather({}, work));
+    const Contest contest = judge(x, work);
     remember(x, y, real);
 
     int surprising_output = -1;
@@ -56,7 +55,7 @@ std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real,
         static_cast<int>(rows_seen_ % outputs());  // outputs take turns to rate competitors
     float total_relevance = 0.0F;
     for (int j = 0; j < outputs(); ++j) {
-        const Blend blend = work.verdicts[j] = verdict(contest, j);
+        const Blend& blend = work.verdicts[j];
         if (j == rated_output) total_relevance = blend.relevance;
         Moments& moments = moments_[j];
         const double error = y[j] - frame_.unscale(inputs() + j, blend.mean);

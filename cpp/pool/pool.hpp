@@ -98,12 +98,12 @@ class Pool {
     // Queries (queries.cpp). `variance` may be null.
     void predict(const double* x, Workspace& work, double* mean, double* variance) const;
     // Leaves the same in `work.verdicts`.
-    void judge(const double* x, Workspace& work) const;
+    Contest judge(const double* x, Workspace& work) const;
     // The same for each of `count` actions that complete a state, which is looked up once.
     void predict_actions(std::span<const double> state, const double* actions, int count, Workspace& work,
                          double* means, double* variances) const;
     // How many real samples stand behind the prediction at x.
-    [[nodiscard]] double support(const double* x, Workspace& work) const;
+    [[nodiscard]] Support support(const double* x, Workspace& work) const;
     // The most relevant competitor at x: (1).
     [[nodiscard]] CompetitorId winner(const double* x, Workspace& work) const;
     // What one competitor says at x, inside its box or not. Returns the log of its relevance.

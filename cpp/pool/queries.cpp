@@ -1,5 +1,6 @@
 // Everything that reads a pool without changing it.
 #include <algorithm>
+#include <numeric>
 
 #include "pool/checks.hpp"
 #include "pool/pool.hpp"
@@ -92,10 +93,13 @@ void Pool::predict(const double* x, Workspace& work, double* mean, double* varia
     predict_action({}, work, mean, variance);
 }
 
-void Pool::judge(const double* x, Workspace& work) const {
+Contest Pool::judge(const double* x, Workspace& work) const {
     select_state({x, x + inputs()}, work);
     const Contest contest = condition(gather({}, work));
     for (int j = 0; j < outputs(); ++j) work.verdicts[j] = verdict(contest, j);
+    work.log_samples = std::reduce(contest.log_samples, contest.log_samples + contest.size) /
+                       static_cast<float>(contest.size);
+    return contest;
 }
 
 void Pool::predict_actions(std::span<const double> state, const double* actions, int count, Workspace& work,
@@ -132,7 +136,7 @@ void Pool::predict_actions(std::span<const double> state, const double* actions,
     }
 }
 
-double Pool::support(const double* x, Workspace& work) const {
+Support Pool::support(const double* x, Workspace& work) const {
     select_state({x, x + inputs()}, work);
     return kernels_->support(mixtures_.layout(), mixtures_.block(0), gather({}, work));
 }

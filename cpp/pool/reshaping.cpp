@@ -78,8 +78,15 @@ void Pool::reframe(const Frame& frame) {
 void Pool::loosen() {
     for (CompetitorId id = 0; id < size(); ++id) {
         for (int k = 0; k < settings_.gaussians; ++k) {
-            float& weight = mixtures_.gaussian(id, k).weight();
-            weight = std::min(weight, settings_.initial_weight);
+            const auto gaussian = mixtures_.gaussian(id, k);
+            gaussian.weight() = std::min(gaussian.weight(), settings_.initial_weight);
+            // A Gaussian that stayed sure of its old value would outweigh those that have met the new one.
+            for (int v = inputs(); v < variables(); ++v) {
+                const double error =
+                    moments_[v - inputs()].latest_squared_error / frame_.unscale_variance(v, 1.0F);
+                gaussian.variance(v) =
+                    std::max(gaussian.variance(v), static_cast<float>(std::min(4 * error, 1.0)));
+            }
         }
         records_[id].samples = std::min(records_[id].samples, settings_.maturity);
         mixtures_.block(id)[mixtures_.layout().count] = static_cast<float>(records_[id].samples);

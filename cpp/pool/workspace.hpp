@@ -20,6 +20,7 @@ class Workspace {
     alignas(64) std::array<float, max_inputs> point{};
     std::array<float, max_outputs> target{};
     std::array<Blend, max_outputs> verdicts{};  // on the point last judged or learned, in scaled units
+    float log_samples = 0.0F;                   // the mean of (15) there, over the active competitors
     BoxIndex::Selection selection;
     std::vector<Row> choices;
 

@@ -1,5 +1,6 @@
-// Makes error bars hold what they promise, from the errors of predictions made before their rows were learned.
-// Every number takes Robbins and Monro's steps, and rests where the share of errors inside is its coverage.
+// Makes error bars hold what they promise, from the errors of predictions made before their rows were
+// learned. Every number takes Robbins and Monro's steps, and rests where the share of errors inside is its
+// coverage.
 #pragma once
 
 #include <algorithm>
@@ -23,19 +24,23 @@ class Calibration {
 
     // Quantiles of the errors, in deviations.
     std::array<double, size> widths = normal;
-    // Where noise is low, a mixture's variance is mostly its own misfit, which the blend averages out. So there
-    // is a further factor for each size of the deviation: 1, 1/2, 1/4, ... of y's range.
+    // Where noise is low, a mixture's variance is mostly its own misfit, which the blend averages out. So
+    // there is a further factor for each size of the deviation: 1, 1/2, 1/4, ... of y's range.
     std::array<double, knots> factors;
 
     Calibration() { factors.fill(1.0); }
 
     // What makes 1.645 deviations hold 90% of the errors, where the scaled variance is as given.
-    [[nodiscard]] double scale(float variance) const { return factor(variance) * widths[main] / normal[main]; }
+    [[nodiscard]] double scale(float variance) const {
+        return factor(variance) * widths[main] / normal[main];
+    }
 
     void learn(double error, float variance, std::int64_t rows) {
         const double size_of_error = std::abs(error) / factor(variance);
         const auto miss = [&](int i) { return coverages[i] - (size_of_error <= widths[i] ? 1.0 : 0.0); };
-        const auto move = [](double& value, double step) { value = std::clamp(value + (value * step), least, most); };
+        const auto move = [](double& value, double step) {
+            value = std::clamp(value + (value * step), least, most);
+        };
         const auto [knot, share] = place_of(variance);
         move(factors[knot], 0.01 * (1.0 - share) * miss(main));
         move(factors[knot + 1], 0.01 * share * miss(main));
@@ -46,7 +51,8 @@ class Calibration {
   private:
     // A float's bits are a piecewise linear logarithm.
     static std::pair<int, double> place_of(float variance) {
-        const double octaves = (std::bit_cast<std::int32_t>(1.0F) - std::bit_cast<std::int32_t>(std::abs(variance))) * 0x1p-24;
+        const double octaves =
+            (std::bit_cast<std::int32_t>(1.0F) - std::bit_cast<std::int32_t>(std::abs(variance))) * 0x1p-24;
         const double position = std::clamp(octaves, 0.0, knots - 1.001);
         const auto knot = static_cast<int>(position);
         return {knot, position - knot};

@@ -16,7 +16,8 @@ class History {
 
     [[nodiscard]] std::int64_t seen() const { return seen_; }
     void add(std::span<const double> x, std::span<const double> y);
-    // Oldest first: up to `earlier` rows from before the latest ones, and up to `latest` of those, evenly spaced.
+    // Oldest first: up to `earlier` rows from before the latest ones, and up to `latest` of those, evenly
+    // spaced.
     [[nodiscard]] std::vector<double> recollect(std::int64_t earlier, std::int64_t latest) const;
     // From all that `recollect` gives.
     void restore(std::int64_t seen, std::span<const double> rows);

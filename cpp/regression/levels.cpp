@@ -28,7 +28,8 @@ void Levels::Mean::add(double sample, double memory) {
 Levels::Levels(int inputs, int outputs) : inputs_(inputs), noises_(outputs) {
     require_between("the number of inputs", inputs, 1, max_inputs);
     for (int input = 0; input < inputs; ++input) {
-        columns_.push_back({.input = input, .values = {}, .numbers = {}, .errors = {}, .agreements = noises_});
+        columns_.push_back(
+            {.input = input, .values = {}, .numbers = {}, .errors = {}, .agreements = noises_});
     }
 }
 
@@ -55,7 +56,7 @@ void Levels::learn(const double* x, double* errors) {
     if (columns_.empty()) return;
     const std::size_t outputs = noises_.size();
     std::array<std::size_t, max_inputs> levels;
-    std::array<double, max_inputs> effects;    
+    std::array<double, max_inputs> effects;
     for (std::size_t c = 0; c < columns_.size(); ++c) {
         Column& column = columns_[c];
         const auto [entry, is_new] = column.numbers.try_emplace(x[column.input], column.values.size());
@@ -65,7 +66,8 @@ void Levels::learn(const double* x, double* errors) {
         column.errors.resize(column.errors.size() + outputs);
     }
     for (std::size_t j = 0; j < outputs; ++j) {
-        for (std::size_t c = 0; c < columns_.size(); ++c) errors[j] -= effects[c] = effect(columns_[c], levels[c], j);
+        for (std::size_t c = 0; c < columns_.size(); ++c)
+            errors[j] -= effects[c] = effect(columns_[c], levels[c], j);
         const double left = std::clamp(errors[j], -max_error, max_error);
         for (std::size_t c = 0; c < columns_.size(); ++c) {
             Mean& error = columns_[c].errors[(levels[c] * outputs) + j];
@@ -76,7 +78,8 @@ void Levels::learn(const double* x, double* errors) {
         noises_[j].add(left * left, column_memory);
     }
     std::erase_if(columns_, [](const Column& column) {
-        return column.values.size() > (column.agreements[0].count > 0 ? max_levels : max_levels_without_repeat);
+        return column.values.size() >
+               (column.agreements[0].count > 0 ? max_levels : max_levels_without_repeat);
     });
 }
 
@@ -88,7 +91,8 @@ std::vector<double> Levels::state() const {
     };
     put(noises_);
     for (const Column& column : columns_) {
-        state.insert(state.end(), {static_cast<double>(column.input), static_cast<double>(column.values.size())});
+        state.insert(state.end(),
+                     {static_cast<double>(column.input), static_cast<double>(column.values.size())});
         state.insert(state.end(), column.values.begin(), column.values.end());
         put(column.errors);
         put(column.agreements);

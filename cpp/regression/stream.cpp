@@ -10,14 +10,15 @@ namespace contend {
 
 namespace {
 
-constexpr float doubt = 0.1F;  // the sum of the chi-square factors at which the variance has doubled
+constexpr float doubt = 0.5F;           // the samples (15) at which the variance has doubled
 constexpr double gradient_step = 1e-3;  // of the range: well above float32 rounding, well below any Gaussian
 
-// The bound of (11), in the user's units. It widens as the samples near x run out, up to the deviation of y.
-double deviation_of(const Pool& pool, int output, const Blend& blend, double scale, double familiarity) {
-    const double near = scale * scale * blend.variance;
+// In the user's units. It widens as the samples near x run out, up to the deviation of y itself.
+double deviation_of(const Pool& pool, int output, const Workspace& work, double scale, double familiarity) {
+    const double near = scale * scale * work.verdicts[output].variance;
     const double far = std::max<double>(near, pool.prior(output).variance);
-    const double bound = std::min(near + (scale * scale * doubt / blend.relevance), far);
+    const double bound =
+        std::min(near * (1.0F + (doubt * std::exp(std::min(-work.log_samples, 50.0F)))), far);
     return std::sqrt(far + (familiarity * (bound - far))) * pool.frame().width(pool.inputs() + output);
 }
 
@@ -64,16 +65,17 @@ void Stream::predict(const Pool& pool, const double* x, Workspace& work, double*
     levels_.predict(x, means);
     for (int j = 0; j < pool.outputs(); ++j) {
         const Blend& blend = work.verdicts[j];
-        const double effect = means[j] == 0.0 ? 0.0 : means[j] * deviation_of(pool, j, blend, 1.0, 1.0);
+        const double effect = means[j] == 0.0 ? 0.0 : means[j] * deviation_of(pool, j, work, 1.0, 1.0);
         means[j] = pool.frame().unscale(pool.inputs() + j, blend.mean) + effect;
         if (deviations != nullptr)
-            deviations[j] = deviation_of(pool, j, blend, calibrations_[j].scale(blend.variance), familiarity(x));
+            deviations[j] =
+                deviation_of(pool, j, work, calibrations_[j].scale(blend.variance), familiarity(x));
     }
 }
 
 double Stream::support(const Pool& pool, const double* x, Workspace& work) const {
     Inputs room;
-    return pool.support(narrow(x, room), work) * familiarity(x);
+    return pool.support(narrow(x, room), work).typical * familiarity(x);
 }
 
 // Central differences: the weights of the blend vary with x too, and the kernels know no derivatives.
@@ -93,7 +95,8 @@ void Stream::gradient(const Pool& pool, const double* x, Workspace& work, double
         point[d] = low;
         pool.predict(point.data(), work, below.data(), nullptr);
         point[d] = centre;
-        for (int j = 0; j < pool.outputs(); ++j) slopes[(j * inputs()) + columns_[d]] = (above[j] - below[j]) / (high - low);
+        for (int j = 0; j < pool.outputs(); ++j)
+            slopes[(j * inputs()) + columns_[d]] = (above[j] - below[j]) / (high - low);
     }
 }
 
@@ -102,10 +105,11 @@ void Stream::note(const Pool& pool, const double* x, const double* y, const Work
     for (int j = 0; j < pool.outputs(); ++j) {
         const Blend& blend = work.verdicts[j];
         const double error = y[j] - pool.frame().unscale(pool.inputs() + j, blend.mean);
-        errors[j] = error / deviation_of(pool, j, blend, 1.0, 1.0);
+        errors[j] = error / deviation_of(pool, j, work, 1.0, 1.0);
     }
     levels_.learn(x, errors.data());
-    for (int j = 0; j < pool.outputs(); ++j) calibrations_[j].learn(errors[j], work.verdicts[j].variance, history_.seen());
+    for (int j = 0; j < pool.outputs(); ++j)
+        calibrations_[j].learn(errors[j], work.verdicts[j].variance, history_.seen());
     history_.add({x, x + inputs()}, {y, y + pool.outputs()});
     for (int d = 0; d < inputs(); ++d) {
         low_[d] = std::min(low_[d], x[d]);
@@ -137,7 +141,8 @@ StreamState Stream::state() const {
 }
 
 void Stream::restore(const StreamState& state) {
-    require_size("calibration", state.calibration.size(), calibrations_.size() * (Calibration::size + Calibration::knots));
+    require_size("calibration", state.calibration.size(),
+                 calibrations_.size() * (Calibration::size + Calibration::knots));
     require_size("the stream's range", state.range.size(), 2 * low_.size());
     require_size("the stream's counters", state.counters.size(), 2);
     require_all_between("a calibration", state.calibration, Calibration::least, Calibration::most);

@@ -19,7 +19,7 @@ from contend.regression.model import StreamModel
 HALF_CONFIDENCE = 10  # rows near a point
 LEAST_MEMORY = 20
 ROWS_PER_FIT = 50_000  # `fit` repeats a smaller set...
-MAX_PASSES = 5  # ...up to this often
+MAX_PASSES = 4  # ...up to this often
 # The core checks the values, and names the row at fault.
 ANY_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
 X_AND_Y = ANY_NUMBERS, {**ANY_NUMBERS, "ensure_2d": False}
@@ -52,8 +52,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start over. The rows are shuffled and repeated, unless `memory` gives their order a meaning."""
         fresh, rows, targets = self._fresh(X, y)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(fresh))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(fresh.__dict__)
         if self.memory is None:
             self._model.learn_set(rows, targets, passes=min(ROWS_PER_FIT // len(rows), MAX_PASSES))
         else:
@@ -159,11 +159,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         check_rows(targets, "y", targets.shape[1])
         return fresh, rows, targets
 
-    def _start(self, X: ArrayLike, y: ArrayLike, names: list[str] | None = None) -> None:
-        learned = vars(self._fresh(X, y)[0])
+    def _start(self, X: Any, y: Any, names: list[str] | None = None) -> None:
+        learned = self._fresh(X, y)[0].__dict__
         if names is not None:
             learned = {"feature_names_in_": np.array(names, dtype=object), **learned}
-        vars(self).update({**learned, **vars(self)})  # of two threads that start at once, the first wins
+        self.__dict__.update(learned | self.__dict__)  # of two threads that start at once, the first wins
 
     def _start_from_row(self, x: Any, y: ArrayLike) -> None:
         names = None

@@ -18,6 +18,8 @@ LONGEST_WAIT = 4096  # rows between looks
 BURST = 128  # real rows between rehearsals
 REHEARSALS = 2  # for each of them
 FADE = 2
+SETTLE = 128
+MARGIN = 0.2
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Agenda:
 
     look: int = FIRST_LOOK
     screening: int = 2 * FIRST_LOOK
+    settling: int = 0
     least_error: float = inf  # since the last screening
     is_travelling: bool = False
 
@@ -70,11 +73,37 @@ class StreamModel(Lifecycle):
         rows = self.core.recollect(earlier, latest)
         return rows[:, : self.inputs], rows[:, self.inputs :]
 
+    def extend(self, sample: list[float]) -> None:
+        super().extend(sample)
+        rows = self.core.rows_seen
+        if rows > FIRST_LOOK and self._agenda.settling < rows and SETTLE:
+            self._agenda.settling = rows + SETTLE
+            self.core.schedule_tending(0)
+
+    def _settle(self) -> None:
+        """If the stream has moved to new ground, give that an initial cover of its own."""
+        x = self.recollect(earlier=256)[0][:, self.core.columns]
+        low, high = x[-SETTLE + 1 :].min(axis=0), x[-SETTLE + 1 :].max(axis=0)
+        low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        old = x[:-SETTLE]
+        mid = np.median(old, axis=0)
+        is_new = ((old < low) | (old > high)).mean(axis=0) > 0.5
+        if is_new.any():
+            old = np.quantile(old, [0, 1], axis=0)
+            faces_low = np.where(is_new & (mid < low), np.where(low == high, (low + mid) / 2, low), -inf)
+            faces_high = np.where(is_new & (mid > high), np.where(low == high, (high + mid) / 2, high), inf)
+            box = faces_low.tolist(), faces_high.tolist()
+            self._spawn([box], parent=0)
+            for axis in range(len(low)):
+                self._spawn(self._halves(box, axis), parent=0)
+
     def tend(self) -> None:
         rows, agenda = self.core.rows_seen, self._agenda
+        if rows == agenda.settling:
+            self._settle()
         if rows >= agenda.look:
             self._look(rows)
-        wait = agenda.look - rows
+        wait = min(due for due in (agenda.look, agenda.settling) if due > rows) - rows
         if self.memory is not None:
             wait = min(wait, int(self.memory / 8) + 1)
             self._pool.fade(exp(-wait / (FADE * self.memory)))

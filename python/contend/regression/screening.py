@@ -50,7 +50,7 @@ def missed(x: Floats, errors: Floats, kept: list[int], rng: np.random.Generator)
 
 
 def _evidence(x: Floats, y: Floats, columns: list[int], rng: np.random.Generator) -> Floats:
-    """By how many standard errors shuffling each column worsens a fresh model, on rows that it has not seen."""
+    """By how many standard errors shuffling each column worsens a fresh model, on rows new to it."""
     test, train = np.split(rng.permutation(len(x)), [len(x) // 3])
     scout = CompetitiveApproximator(x.shape[1], y.shape[1], SCOUT)
     scout.learn(x[train], y[train])
