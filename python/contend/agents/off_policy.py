@@ -23,6 +23,7 @@ Actor = Callable[[Floats], Floats]
 MAX_ROWS, MOVED_ROWS = 50_000, 30_000
 MAX_EPISODES, LEAST_PATHS, MOST_PATHS = 5000, 10, 200
 NEAREST = 5  # rows
+MAX_STEPS = 10_000  # of a path, however near to 1 the discount is
 NEGLIGIBLE = 1e-3  # discount
 
 
@@ -46,11 +47,13 @@ def estimate(act: Actor, log: Transitions, coding: Coding, gamma: float) -> Esti
     if not len(rows):
         raise ValueError("the log holds no transitions with an action of the policy")
     episodes, firsts = log.episodes(), np.flatnonzero(log.episode_starts())
-    logged = np.bincount(episodes, log.rewards * gamma ** (np.arange(len(log)) - firsts[episodes]))
+    times = np.arange(len(log)) - firsts[episodes]
+    logged = np.bincount(episodes, log.rewards * gamma**times * (times < MAX_STEPS))
     lengths = np.where(np.bincount(episodes, log.terminations) > 0, np.inf, np.bincount(episodes))
     some = rng.permutation(len(firsts))[:MAX_EPISODES]
     starts = coding.observations.features(log.observations[firsts[some]])
-    lengths = np.minimum(lengths[some], 1 + np.log(NEGLIGIBLE) // np.log(max(gamma, NEGLIGIBLE)))
+    longest = min(1 + np.log(NEGLIGIBLE) // np.log(max(gamma, NEGLIGIBLE)), MAX_STEPS)
+    lengths = np.minimum(lengths[some], longest)
 
     rows = with_outcomes(rows[spread_rows(crowds(rows, coding.actions), MAX_ROWS, rng)], coding.actions)
     world = model_of(rows, crowds(rows, coding.actions), coding, gamma, rng)

@@ -13,6 +13,7 @@ CELLS = 2**12  # of the grid in which crowds are counted, in a log that fills it
 BUCKETS = 1_048_573  # a prime: cells are hashed, since most of a grid in many dimensions is empty
 APART = 10.0  # deviations between two discrete actions: neither says anything about the other
 LEAST_REACH = 0.5  # deviations
+SEARCH_ROWS = 1000  # at a time: SciPy's search does not answer Ctrl-C
 
 
 def crowds(log: Transitions, actions: ActionCodec, kinds: np.ndarray | None = None) -> Floats:
@@ -56,9 +57,13 @@ class Neighbours:
     ) -> tuple[Floats, np.ndarray]:
         """The distances to the nearest rows and their numbers; by the state alone, without actions."""
         ranks = 1 + np.arange(min(count, len(self.points)))
-        if actions is None:
-            return self._states.query(self.scaled(features), ranks)
-        return self._pairs.query(self.place(features, actions), ranks)
+        tree = self._states if actions is None else self._pairs
+        points = self.scaled(features) if actions is None else self.place(features, actions)
+        if len(points) <= SEARCH_ROWS:
+            return tree.query(points, ranks)
+        found = [tree.query(part, ranks) for part in np.array_split(points, 1 + len(points) // SEARCH_ROWS)]
+        gaps, rows = map(np.concatenate, zip(*found, strict=True))
+        return gaps, rows
 
     @cached_property
     def reach(self) -> float:
