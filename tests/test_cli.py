@@ -1,15 +1,17 @@
 import csv
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 import contend
 from contend import archive
 from contend.cli import main
 from contend.curves import read_runs
-from support import assert_same
+from support import Slider, assert_same
 
 QUICK = ["train", "Pendulum-v1", "--steps", "60", "--eval-every", "25", "--episodes", "2"]
 
@@ -64,15 +66,39 @@ def test_plot_draws_curves_and_models_and_overwrites_nothing(capsys):
     assert "no column 'steps'" in capsys.readouterr().err
 
 
-def test_an_interrupt_saves_the_model(monkeypatch):
-    def interrupt(agent, env, evaluate=contend.evaluate, **options):
-        if agent.steps:
-            raise KeyboardInterrupt
-        return evaluate(agent, env, **options)
+@pytest.fixture
+def interrupted_env():
+    """Ctrl-C comes with the 55th step of a plant that is learned on, and so starts from other seeds."""
 
-    monkeypatch.setattr(contend, "evaluate", interrupt, raising=False)
-    assert main([*QUICK, "--out", "run"]) == 130
-    assert contend.load("run/model.contend").steps == 25
+    class Interrupted(Slider):
+        def reset(self, *, seed=None, options=None):
+            self.is_tested = seed in (1000, 1001)
+            return super().reset(seed=seed)
+
+        def step(self, action):
+            if not self.is_tested and len(self.actions) == 54:
+                signal.raise_signal(signal.SIGINT)
+            return super().step(action)
+
+    old = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    gym.register("Interrupted-v0", Interrupted)
+    yield "Interrupted-v0"
+    del gym.registry["Interrupted-v0"]
+    signal.signal(signal.SIGINT, old)
+
+
+@pytest.mark.parametrize("agent", ["dynaq", "qlearner"])
+def test_an_interrupt_saves_the_model_and_resume_goes_on(agent, interrupted_env):
+    train = ["train", interrupted_env, *QUICK[2:], "--agent", agent]
+    assert main([*train, "--out", "run"]) == 130
+    assert contend.load("run/model.contend").steps == 54
+    assert main([*train, "--resume", "run/model.contend", "--steps", "30", "--out", "more"]) == 0
+    assert [point.steps for point in read_runs("more/curve.csv")[0].curve] == [54, 79, 84]
+
+
+def test_an_interrupt_of_many_seeds_leaves_the_model_of_the_last_evaluation(interrupted_env):
+    assert main(["train", interrupted_env, *QUICK[2:], "--seeds", "2", "--jobs", "1", "--out", "run"]) == 130
+    assert contend.load("run/model-0.contend").steps == 50
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,19 @@ def test_fit_saves_a_policy_and_never_overwrites_it(capsys):
     assert "exists" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("options", "status"), [([], 0), (["--out", "runs/rig-1"], 1)])
+def test_a_run_that_ends_during_a_fit_is_not_overwritten(options, status, monkeypatch):
+    def fit(policy, log, progress, fit=contend.FittedQ.fit):
+        rival.parent.mkdir(parents=True)
+        rival.write_text("another run's")
+        return fit(policy, log[:40])
+
+    rival = Path("runs/rig-1/model.contend")
+    monkeypatch.setattr(contend.FittedQ, "fit", fit)
+    assert main(["fit", *RIG, *options]) == status
+    assert rival.read_text() == "another run's"
+
+
 def test_select_keeps_the_row_numbers_of_the_file(lines):
     assert main(["select", *RIG, "--size", "40", "--out", "few"]) == 0
     chosen = list(csv.DictReader(Path("few/concise.csv").read_text().splitlines()))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import contend
-from contend.cli.options import MODEL, free_folder, natural, positive
+from contend.cli.options import MODEL, make_folder, natural, positive, require_room
 
 if TYPE_CHECKING:
     from contend import FittedQ, Transitions
@@ -24,14 +24,12 @@ ROLES = {
 
 
 def fit(options: argparse.Namespace) -> None:
-    folder = free_folder(options.out, Path(options.log[0]).stem, [MODEL])
+    require_room(options.out, [MODEL])
     log = _read(options)
     policy, seconds = _fitted(log, options.gamma, options.seed, "fitting")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = make_folder(options.out, Path(options.log[0]).stem, [MODEL])
     policy.save(folder / MODEL)
-    print(
-        f"Saved the policy after {seconds:.1f} s of fitting, with gamma {policy.gamma:.4g}: {folder / MODEL}"
-    )
+    print(f"Saved the policy after {seconds:.1f} s, with gamma {policy.gamma:.4g}: {folder / MODEL}")
     print(f"From the starts of the log's episodes: {policy.estimate(log)}")
 
 
@@ -39,15 +37,15 @@ def select(options: argparse.Namespace) -> None:
     import numpy as np
     from tqdm import tqdm
 
-    from contend.samples_plot import plot_samples
+    from contend.plots.samples import plot_samples
 
-    folder = free_folder(options.out, Path(options.log[0]).stem, [ROWS, REPORT, PICTURE])
+    require_room(options.out, [ROWS, REPORT, PICTURE])
     log, start = _read(options), time.process_time()
     with tqdm(total=options.size, unit="row", desc="selecting", disable=None, leave=False) as bar:
         settings = {"gamma": options.gamma, "seed": options.seed, "strategy": options.strategy}
         rows = contend.select_concise(log, options.size, **settings, progress=bar.update)
     seconds = time.process_time() - start
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = make_folder(options.out, Path(options.log[0]).stem, [ROWS, REPORT, PICTURE])
     contend.write_transitions(log[rows], folder / ROWS)
     plot_samples(folder / PICTURE, log, rows)
     print(f"Selected {len(rows):,} rows in {seconds:.1f} s: {folder / ROWS}, {folder / PICTURE}")

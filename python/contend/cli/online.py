@@ -1,6 +1,7 @@
 """`contend train` and `contend evaluate`."""
 
 import argparse
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 import gymnasium as gym
 
 import contend
-from contend.cli.options import CURVE, MODEL, free_folder, natural, positive
-from contend.curves import Run, summarise, write_runs
+from contend.cli.options import CURVE, MODEL, make_folder, natural, positive
+from contend.curves import Point, Run, summarise, write_runs
 
 AGENTS = {"dynaq": "DynaQ", "qlearner": "QLearner"}
 PICTURE = "curve.png"
@@ -24,19 +25,13 @@ def train(options: argparse.Namespace) -> None:
 def _train_one(options: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from contend.experiments import learning_curve
-
     env, test_env = _make_env(options), _make_env(options)
     agent = _resumed(options.resume, env) if options.resume else _maker(options)(env, seed=options.seed)
-    folder = free_folder(options.out, options.env_id, (MODEL, CURVE, PICTURE))
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = make_folder(options.out, options.env_id, (MODEL, CURVE, PICTURE))
     run = Run(type(agent).__name__, None if options.resume else options.seed, curve=[])
-    test = partial(_tester(options), agent, test_env)
     try:
         with tqdm(total=options.steps, unit="step", desc=options.env_id, disable=None) as bar:
-            for point in learning_curve(
-                agent, options.steps, options.eval_every, test, lambda _: bar.update() or True
-            ):
+            for point in _saving(agent, test_env, folder / MODEL, options, lambda _: bar.update() or True):
                 run.curve.append(point)
                 bar.set_postfix_str(f"return {point.mean_return:.1f}")
     finally:  # whatever stopped the run, its real steps are too dear to lose
@@ -49,33 +44,46 @@ def _train_one(options: argparse.Namespace) -> None:
 
 
 def _train_many(options: argparse.Namespace) -> None:
-    from contend import archive
-    from contend.experiments import run_experiment
+    from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
     env, name = _make_env(options), AGENTS[options.agent]
-    seeds = range(options.seed, options.seed + options.seeds)
-    models = [f"model-{seed}.contend" for seed in seeds]
-    folder = free_folder(options.out, options.env_id, (*models, CURVE, PICTURE))
     _maker(options)(env)  # a mistake shows before any folder or process is made
-    folder.mkdir(parents=True, exist_ok=True)
-    print(f"Training {name} on {options.env_id} with seeds {seeds[0]} to {seeds[-1]}", flush=True)
-    runs = run_experiment(
-        {name: _maker(options)},
-        partial(gym.make, env.spec or options.env_id),
-        options.steps,
-        seeds=seeds,
-        every=options.eval_every,
-        test=_tester(options),
-        keep=lambda agent: {"kind": name, **agent._state()},
-        n_jobs=options.jobs or -1,
+    models = {seed: f"model-{seed}.contend" for seed in range(options.seed, options.seed + options.seeds)}
+    folder = make_folder(options.out, options.env_id, (*models.values(), CURVE, PICTURE))
+    print(
+        f"Training {name} on {options.env_id} with seeds {min(models)} to {max(models)}: {folder}", flush=True
     )
-    for run, model in zip(runs, models, strict=True):
-        archive.write(folder / model, run.kept)
-        print(f"Seed {run.seed}: return {run.curve[-1].mean_return:.1f}, {folder / model}")
+    make_env = partial(gym.make, env.spec or options.env_id)  # another process may not have registered it
+
+    def train_seed(seed: int, path: Path) -> Run:
+        agent = _maker(options)(make_env(), seed=seed)
+        return Run(name, seed, list(_saving(agent, make_env(), path, options)))
+
+    jobs = (delayed(train_seed)(seed, folder.resolve() / model) for seed, model in models.items())
+    runs = Parallel(options.jobs or -1)(jobs)
+    for run in runs:
+        print(f"Seed {run.seed}: return {run.curve[-1].mean_return:.1f}, {folder / models[run.seed]}")
     write_runs(folder / CURVE, runs)
     _draw(folder, runs, options)
     last = summarise(runs)[name].returns[:, -1]
     print(_summary(last.mean(), last.std(), f"{len(runs)} seeds"))
+
+
+def _saving(
+    agent: Any,
+    test_env: gym.Env[Any, Any],
+    path: Path,
+    options: argparse.Namespace,
+    callback: Callable[[Any], bool] | None = None,
+) -> Iterator[Point]:
+    """The learning curve. The model is saved at each point, since a process may be killed unwarned."""
+    from contend.experiments import learning_curve
+
+    def test() -> Any:
+        agent.save(path)
+        return _tester(options)(agent, test_env)
+
+    return learning_curve(agent, options.steps, options.eval_every, test, callback)
 
 
 def _maker(options: argparse.Namespace) -> partial[Any]:
@@ -138,14 +146,7 @@ def add_commands(commands: Any) -> None:
     add("--seeds", type=positive, metavar="N", help="train N agents, with seeds from --seed up")
     add("--jobs", type=positive, metavar="N", help="processes that share --seeds (default: one a core)")
     add("--gamma", type=float, help="the discount (default: the agent's choice)")
-    add(
-        "--periodic",
-        type=int,
-        nargs="+",
-        default=(),
-        metavar="COLUMN",
-        help="observations that are raw angles",
-    )
+    add("--periodic", type=int, nargs="+", default=(), metavar="COLUMN", help="observed raw angles")
     add("--eval-every", type=positive, metavar="STEPS", help="(default: a tenth of --steps)")
     add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
     add("--resume", type=Path, metavar="MODEL", help="go on from a saved model, with its own settings")

@@ -3,23 +3,37 @@
 import argparse
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
 MODEL, CURVE = "model.contend", "curve.csv"
+RUNS = Path("runs")
 
 
-def free_folder(wanted: Path | None, title: str, results: Iterable[str]) -> Path:
-    """A folder that holds none of the `results` yet. The caller makes it, once there is something to keep."""
+def require_room(wanted: Path | None, results: Iterable[str]) -> None:
+    """The folder that --out names, if any, must hold none of the `results` yet."""
     if wanted is None:
-        name = re.sub(r"[^\w-]", "_", title)
-        wanted = next(path for number in count(1) if not (path := Path("runs", f"{name}-{number}")).exists())
+        return
     if wanted.is_file():
         raise FileExistsError(f"{wanted} is a file, but --out takes a folder")
     for name in results:
         if (wanted / name).exists():
             raise FileExistsError(f"{wanted / name} exists; choose another --out, or remove it")
-    return wanted
+
+
+def make_folder(wanted: Path | None, title: str, results: Iterable[str]) -> Path:
+    """The wanted folder, or a new one. Making it claims its number, so that parallel runs stay apart."""
+    require_room(wanted, results)
+    if wanted is not None:
+        wanted.mkdir(parents=True, exist_ok=True)
+        return wanted
+    RUNS.mkdir(exist_ok=True)
+    name, numbers = re.sub(r"[^\w-]", "_", title), count(1)
+    while True:
+        with suppress(FileExistsError):
+            (folder := RUNS / f"{name}-{next(numbers)}").mkdir()
+            return folder
 
 
 def free_file(wanted: Path | None, usual: Path) -> Path:
