@@ -1,5 +1,10 @@
 """Data and small plants that several test files use."""
 
+import multiprocessing
+import signal
+import warnings
+from contextlib import contextmanager
+
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
@@ -26,6 +31,26 @@ def error(model, x, y):
 
 def assert_same(state, other):
     np.testing.assert_equal(state, other)
+
+
+@contextmanager
+def alarms(handler, first, interval=0):
+    old = signal.signal(signal.SIGALRM, handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, first, interval)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, old)
+
+
+def forked(work):
+    """The exit status of a child that does the work: 1 if it raises, None if it hangs."""
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about threads
+        child.start()
+    child.join(60)
+    return child.exitcode
 
 
 class Slider(gym.Env):

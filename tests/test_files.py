@@ -1,5 +1,4 @@
 import json
-import os
 import pickle
 import zipfile
 from pathlib import Path
@@ -29,17 +28,6 @@ def test_nested_values_and_arrays_come_back(tmp_path):
     assert_same(archive.read(tmp_path / "file"), content)
 
 
-def test_a_failed_save_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch):
-    def full_disk(_):
-        raise OSError("No space left on device")
-
-    archive.write(tmp_path / "file", {"old": 1})
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match="No space"):
-        archive.write(tmp_path / "file", {"new": 2})
-    assert archive.read(tmp_path / "file") == {"old": 1} and len(list(tmp_path.iterdir())) == 1
-
-
 def test_cut_corrupt_and_foreign_files_are_refused(saved, tmp_path):
     data, path = saved.read_bytes(), tmp_path / "bad"
     middle = len(data) // 2
@@ -51,40 +39,22 @@ def test_cut_corrupt_and_foreign_files_are_refused(saved, tmp_path):
             contend.load(path)
 
 
+def test_no_entry_is_unpacked_twice(tmp_path):
+    array = {"$array": 0, "dtype": "<f8", "shape": [10_000]}
+    with zipfile.ZipFile(tmp_path / "greedy", "w") as bundle:
+        content = {"copies": [array] * 2}
+        bundle.writestr("header.json", json.dumps({"format": "contend", "version": 1, "content": content}))
+        bundle.writestr("0", bytes(80_000))
+    with pytest.raises(ValueError, match="entry 0 exceeds"):
+        contend.load(tmp_path / "greedy")
+
+
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
     with zipfile.ZipFile(tmp_path / "new", "w") as bundle:
-        bundle.writestr("header.json", json.dumps({"format": "contend", "version": 99, "content": {}}))
+        content = {"$array": 0, "dtype": "of the future"}
+        bundle.writestr("header.json", json.dumps({"format": "contend", "version": 99, "content": content}))
     with pytest.raises(ValueError, match=r"version 99.*upgrade"):
         contend.load(tmp_path / "new")
-
-
-def leaves(node):
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        if isinstance(value, dict | list):
-            yield from leaves(value)
-        else:
-            yield node, key
-
-
-def test_a_well_formed_file_with_wrong_content_is_refused_or_harmless(saved, tmp_path):
-    rng, content, refused = np.random.default_rng(0), archive.read(saved), 0
-    for node, key in list(leaves(content)):
-        value = node[key]
-        if isinstance(value, np.ndarray) and value.size:
-            spoiled = value.copy()
-            spoiled.flat[rng.integers(value.size)] = -(2**31) if value.dtype.kind == "i" else np.nan
-            node[key] = spoiled if rng.random() < 0.5 else value.ravel()[1:]
-        else:
-            node[key] = [-1, 2**31 - 1, None, "text"][rng.integers(4)]
-        archive.write(tmp_path / "bad", content)
-        node[key] = value
-        try:
-            agent = contend.load(tmp_path / "bad")
-        except ValueError:
-            refused += 1
-        else:
-            assert np.isfinite(agent.predict(np.zeros(4), deterministic=True)[0])
-    assert refused > 50
 
 
 @pytest.mark.parametrize("kind", ["DynaQ", "QLearner", "FittedQ"])

@@ -48,7 +48,9 @@ py::tuple predict(const Model& model, py::handle source) {
 
 template <class Model>
 py::tuple q_values(const Model& model, py::handle state_source, const Doubles& action_source) {
-    const auto [states, actions] = states_and_actions(state_source, action_source, model.inputs());
+    const auto tables = states_and_actions(state_source, action_source, model.inputs());
+    const Table& states = tables.first;
+    const Table& actions = tables.second;
     Doubles means = states.results({actions.rows(), 1});
     Doubles variances = states.results({actions.rows(), 1});
     double* mean = means.mutable_data();

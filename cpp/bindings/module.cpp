@@ -8,7 +8,6 @@
 PYBIND11_MODULE(_core, module) {
     using namespace contend;
     module.attr("MAX_INPUTS") = max_inputs;
-    module.attr("MAX_COMPETITORS") = max_competitors;
     module.attr("MAX_MAGNITUDE") = max_magnitude;
     module.def("check_rows", [](pybind11::handle rows, const char* name, pybind11::ssize_t width) {
         const bindings::Table table(rows, name, width);

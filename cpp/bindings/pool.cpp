@@ -15,6 +15,10 @@ using Numbers = std::vector<double>;
 std::unique_ptr<SharedPool> create(int inputs, int outputs, py::handle source, std::vector<float> relevance,
                                    float relevance_first, float relevance_step, std::uint64_t seed) {
     const auto real = [&](const char* name) { return source.attr(name).cast<float>(); };
+    // Only the lifecycle reads these three, but a wrong one must show now and not in the middle of a batch.
+    require_between("max_competitors", source.attr("max_competitors").cast<int>(), 1, competitor_limit);
+    require_between("cooldown", real("cooldown"), 0, 1);
+    require_between("redundancy", real("redundancy"), 0, 1);
     PoolSettings settings{
         .gaussians = source.attr("gaussians").cast<int>(),
         .forgetting = {.rate = real("forgetting"),
@@ -70,7 +74,9 @@ py::tuple predict(SharedPool& shared, py::handle source) {
 
 py::tuple q_values(SharedPool& shared, py::handle state_source, const Doubles& action_source) {
     const auto pool = shared.read();
-    const auto [states, actions] = states_and_actions(state_source, action_source, pool->inputs());
+    const auto tables = states_and_actions(state_source, action_source, pool->inputs());
+    const Table& states = tables.first;  // before Clang 16, a lambda cannot capture a structured binding
+    const Table& actions = tables.second;
     const py::ssize_t outputs = pool->outputs();
     Doubles means = states.results({actions.rows(), outputs});
     Doubles variances = states.results({actions.rows(), outputs});

@@ -5,7 +5,7 @@
 #include <pybind11/pybind11.h>
 
 #include <chrono>
-#include <cstdint>
+#include <list>
 #include <thread>
 #include <utility>
 
@@ -24,16 +24,11 @@ class SharedPool {
         explicit Turn(SharedPool& shared)
             : shared_(shared), nested_(shared.writer_ == std::this_thread::get_id()) {
             if (nested_) return;
-            const std::uint64_t ticket = shared.next_ticket_++;  // first come, first served: nobody starves
-            while (shared.serving_ != ticket || (writes && shared.readers_ > 0)) {
-                const pybind11::gil_scoped_release release;
-                std::this_thread::sleep_for(std::chrono::microseconds(50));
-            }
+            if (!shared.waiting_.empty() || !is_free()) wait();
             if constexpr (writes) {
                 shared.writer_ = std::this_thread::get_id();
             } else {
                 ++shared.readers_;
-                ++shared.serving_;
             }
         }
 
@@ -41,7 +36,6 @@ class SharedPool {
             if (nested_) return;
             if constexpr (writes) {
                 shared_.writer_ = {};
-                ++shared_.serving_;
             } else {
                 --shared_.readers_;
             }
@@ -54,6 +48,26 @@ class SharedPool {
         std::conditional_t<writes, Pool, const Pool>& operator*() const { return shared_.pool_; }
 
       private:
+        [[nodiscard]] bool is_free() const {
+            return shared_.writer_ == std::thread::id() && (!writes || shared_.readers_ == 0);
+        }
+
+        // First come, first served: nobody starves. Ctrl-C gives up the place.
+        void wait() {
+            auto& waiting = shared_.waiting_;
+            const auto place = waiting.insert(waiting.end(), std::this_thread::get_id());
+            bool interrupted = false;
+            while (!interrupted && (waiting.front() != *place || !is_free())) {
+                {
+                    const pybind11::gil_scoped_release release;
+                    std::this_thread::sleep_for(std::chrono::microseconds(50));
+                }
+                interrupted = PyErr_CheckSignals() != 0;
+            }
+            waiting.erase(place);
+            if (interrupted) throw pybind11::error_already_set();
+        }
+
         SharedPool& shared_;
         bool nested_;
     };
@@ -63,8 +77,7 @@ class SharedPool {
 
   private:
     Pool pool_;
-    std::uint64_t next_ticket_ = 0;
-    std::uint64_t serving_ = 0;
+    std::list<std::thread::id> waiting_;
     int readers_ = 0;
     std::thread::id writer_;
 };

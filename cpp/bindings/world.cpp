@@ -8,8 +8,9 @@ namespace contend::bindings {
 
 namespace {
 
-std::vector<Interval> intervals(py::handle source) {
+std::vector<Interval> intervals(py::handle source, double largest = max_magnitude) {
     const std::vector<double> ends = flat(source);
+    require_all_between("an interval's end", ends, -largest, largest);
     std::vector<Interval> pairs;
     for (std::size_t i = 0; i + 1 < ends.size(); i += 2) {
         require_between("an interval's low end", ends[i], -infinity, ends[i + 1]);
@@ -22,6 +23,8 @@ std::vector<Circle> circles(py::handle geometry) {
     const auto columns = flat<int>(geometry.attr("circles"));
     const auto centres = flat(geometry.attr("centres"));
     const auto radii = flat(geometry.attr("radii"));
+    require_all_between("a circle's centre", centres, -max_magnitude, max_magnitude);
+    require_all_between("a circle's radius", radii, 1e-120, max_magnitude);
     std::vector<Circle> found;
     for (std::size_t i = 0; i + 1 < columns.size(); i += 2) {
         found.push_back({.x = columns[i],
@@ -49,7 +52,7 @@ std::shared_ptr<World> create_world(const Actions& actions, py::handle model) {
         .final_reward = predictor("final_reward"),
         .ending_odds = predictor("ending_odds"),
         .bounds = intervals(model.attr("bounds")),
-        .limits = intervals(model.attr("limits")),
+        .limits = intervals(model.attr("limits"), infinity),
         .known = intervals(model.attr("known")),
         .rewards = intervals(model.attr("rewards")).at(0),
         .final_rewards = intervals(model.attr("final_rewards")).at(0),

@@ -10,6 +10,7 @@
 
 #include "kernels/kernels.hpp"
 #include "pool/checks.hpp"
+#include "pool/frame.hpp"
 
 namespace contend {
 
@@ -34,7 +35,11 @@ class Trend {
         require_between("the number of inputs", centre_.size(), 0, max_inputs);
         require_between("the number of outputs", outputs, 1, max_outputs);
         require_between("the number of bends", bends_.size(), 0, max_bends);
-        for (const Bend& bend : bends_) require_between("a bend's input", bend.input, 0, inputs() - 1);
+        require_all_between("a trend's centre", centre_, -max_magnitude, max_magnitude);
+        for (const Bend& bend : bends_) {
+            require_between("a bend's input", bend.input, 0, inputs() - 1);
+            require_between("a knot", bend.knot, -max_magnitude, max_magnitude);
+        }
         for (const Term& term : terms_) {
             require_between("a term's output", term.output, 0, outputs - 1);
             require_between("a term's weight", term.weight, -1e300, 1e300);
@@ -59,11 +64,14 @@ class Trend {
             for (; term != terms_.end() && term->output == output; ++term) {
                 sum += term->weight * factors[term->left] * factors[term->right];
             }
-            outputs[output] += sum;
+            // Far from the data the sum can overflow. In this order, NaN becomes a number too.
+            outputs[output] += std::min(largest, std::max(-largest, sum));
         }
     }
 
   private:
+    static constexpr double largest = 1e80;  // leaves room for a pool to learn what it misses
+
     int outputs_;
     std::vector<double> centre_;
     std::vector<Bend> bends_;

@@ -7,6 +7,9 @@
 
 namespace contend {
 
+// The index takes memory with the square of their number.
+inline constexpr int competitor_limit = 5'000;
+
 // NaN fails too.
 template <class Number>
 void require_between(std::string_view name, Number value, double least, double most) {

@@ -48,7 +48,8 @@ void Pool::restore(const PoolState& state) {
     const std::size_t competitors = state.usefulness.size();
     const std::size_t dimensions = inputs();
     const std::size_t columns = variables();
-    require_between("the number of competitors", competitors, 1, max_competitors);
+    // Ctrl-C may fall between three births and the removals that make room for them.
+    require_between("the number of competitors", competitors, 1, competitor_limit + 3);
     require_size("range", state.range.size(), 2 * columns);
     require_size("boxes", state.boxes.size(), competitors * 2 * dimensions);
     require_size("gaussians", state.gaussians.size(),
@@ -64,7 +65,6 @@ void Pool::restore(const PoolState& state) {
     require_all_between("a floor", state.floors, min_variance, max_parameter);
     require_all_between("a count", state.counts, 0, 0x1p62);
     require_all_between("a usefulness", state.usefulness, 0, 1);
-    require_all_between("a moment", state.moments, -max_magnitude, 1e250);
     require_all_between("a recent value", state.recent, -max_magnitude, max_magnitude);
 
     Pool pool(inputs(), outputs(), settings_, 0);
@@ -98,6 +98,8 @@ void Pool::restore(const PoolState& state) {
         throw std::invalid_argument("the first box must cover all of space");
     for (std::size_t j = 0; j < moments_.size(); ++j) {
         const double* moments = &state.moments[4 * j];
+        require_between("an output's mean", moments[0], -max_magnitude, max_magnitude);
+        require_all_between("a squared error", std::span(moments + 1, 3), 0, 1e250);
         pool.moments_[j] = {.mean = moments[0],
                             .variance = moments[1],
                             .squared_error = moments[2],

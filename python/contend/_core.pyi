@@ -8,7 +8,6 @@ _Floats = NDArray[np.float64]
 _Numbers = Sequence[float]
 
 MAX_INPUTS: int
-MAX_COMPETITORS: int
 MAX_GAUSSIANS: int
 MAX_MAGNITUDE: float
 COVERAGES: list[float]

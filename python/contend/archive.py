@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from contend.checks import require_whole
 from contend.files import replacing
 from contend.hints import State
 
@@ -16,6 +17,17 @@ VERSION = 1
 HEADER = "header.json"
 DTYPES = ("<f4", "<f8", "<i8", "|b1")
 MAX_FILE_SIZE = 2**31
+MAX_HEADER_SIZE = 2**22  # parsed JSON takes many times its size
+DAMAGE = (
+    zipfile.BadZipFile,
+    ValueError,
+    LookupError,
+    TypeError,
+    OverflowError,
+    OSError,
+    EOFError,
+    RuntimeError,
+)
 
 
 def write(path: str | os.PathLike[str], content: State) -> None:
@@ -31,8 +43,10 @@ def write(path: str | os.PathLike[str], content: State) -> None:
         return {"$array": len(arrays) - 1, "dtype": value.dtype.str, "shape": value.shape}
 
     header = json.dumps({"format": FORMAT, "version": VERSION, "content": content}, default=store)
-    if len(header) + sum(map(len, arrays)) > MAX_FILE_SIZE - 2**20:
-        raise ValueError(f"the model exceeds the limit of {MAX_FILE_SIZE:,} bytes a file")
+    if len(header) > MAX_HEADER_SIZE or sum(map(len, arrays)) > MAX_FILE_SIZE - 2 * MAX_HEADER_SIZE:
+        raise ValueError(
+            f"a file is limited to {MAX_FILE_SIZE:,} bytes, and its header to {MAX_HEADER_SIZE:,}"
+        )
     with replacing(path) as draft, zipfile.ZipFile(draft, "x") as bundle:
         bundle.writestr(HEADER, header)
         for number, data in enumerate(arrays):
@@ -40,46 +54,46 @@ def write(path: str | os.PathLike[str], content: State) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> State:
-    """What `write` was given. Runs no code from the file and allocates no more than its size."""
+    """What `write` was given. Runs no code from the file, and takes memory in proportion to its size."""
     with Path(path).open("rb") as file:
-        if os.fstat(file.fileno()).st_size > MAX_FILE_SIZE:
+        if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_SIZE:
             raise ValueError(f"{path} exceeds the limit of {MAX_FILE_SIZE:,} bytes for a contend model")
         try:
             with zipfile.ZipFile(file) as bundle:
-                header = _unpack(bundle, os.fstat(file.fileno()).st_size)
-            if header["format"] != FORMAT:
-                raise ValueError(f"its format is {header['format']!r}")
-            version, content = int(header["version"]), dict(header["content"])
-        except (
-            zipfile.BadZipFile,
-            ValueError,
-            LookupError,
-            TypeError,
-            OSError,
-            EOFError,
-            RuntimeError,
-        ) as error:
+                header = _entry(bundle, HEADER, MAX_HEADER_SIZE)
+                if (version := _version(json.loads(header))) <= VERSION:
+                    return _content(bundle, header, size)
+        except DAMAGE as error:
             raise ValueError(f"{path} is not a contend model, or is damaged: {error}") from error
-    if version > VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, but this contend reads up to {VERSION}: upgrade it"
-        )
-    return content
+    raise ValueError(
+        f"{path} has format version {version}, but this contend reads up to {VERSION}: upgrade it"
+    )
 
 
-def _unpack(bundle: zipfile.ZipFile, file_size: int) -> Any:
-    entries = bundle.infolist()
-    if any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
-        raise ValueError("it holds compressed entries")
-    if sum(entry.compress_size for entry in entries) > file_size:
-        raise ValueError("its entries are larger than the file")
-    data = {entry.filename: bundle.read(entry) for entry in entries}
+def _version(header: State) -> int:
+    if header["format"] != FORMAT:
+        raise ValueError(f"its format is {header['format']!r}")
+    return require_whole("its version", header["version"], least=1)
 
+
+def _content(bundle: zipfile.ZipFile, header: bytes, budget: int) -> State:
     def fetch(node: State) -> Any:
+        nonlocal budget  # entries may overlap, or be named twice
         if "$array" not in node:
             return node
         if node["dtype"] not in DTYPES:
             raise ValueError(f"it holds an array of type {node['dtype']!r}")
-        return np.frombuffer(data.pop(str(node["$array"])), node["dtype"]).reshape(node["shape"]).copy()
+        data = _entry(bundle, str(node["$array"]), budget)
+        budget -= len(data)
+        return np.frombuffer(data, node["dtype"]).reshape(node["shape"]).copy()
 
-    return json.loads(data[HEADER], object_hook=fetch)
+    return dict(json.loads(header, object_hook=fetch)["content"])
+
+
+def _entry(bundle: zipfile.ZipFile, name: str, most: int) -> bytes:
+    entry = bundle.getinfo(name)
+    if entry.compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"its entry {name} is compressed")
+    if entry.compress_size > most:
+        raise ValueError(f"its entry {name} exceeds the limit of {most:,} bytes")
+    return bundle.read(entry)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import gymnasium as gym
 import numpy as np
 
+from contend.checks import require_whole
 from contend.hints import Floats
 
 MAX_EPISODE_STEPS = 100_000
@@ -29,8 +30,7 @@ def evaluate(
 
     The episodes take turns through `options`, which go to `reset`: chosen starts, for example.
     """
-    if episodes < 1:
-        raise ValueError(f"episodes must be at least 1, got {episodes}")
+    require_whole("episodes", episodes, least=1)
     turns = cycle(options)
     return np.array([_run_episode(policy, env, seed + i, next(turns, None)) for i in range(episodes)])
 

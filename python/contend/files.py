@@ -14,6 +14,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
     draft = target.with_name(f".{secrets.token_hex(8)}{Path(path).suffix.lower()}")
     try:
         yield draft

@@ -4,11 +4,14 @@ import os
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 import contend
 from contend import archive
 
 KINDS = ("DynaQ", "FittedQ", "QLearner", "Regressor")
+# What content of the wrong form can raise. Gymnasium's spaces check their arguments with assertions.
+MISFITS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, AssertionError)
 
 
 def load(path: str | os.PathLike[str], env: gym.Env[Any, Any] | None = None) -> Any:
@@ -17,16 +20,10 @@ def load(path: str | os.PathLike[str], env: gym.Env[Any, Any] | None = None) -> 
     try:
         if state["kind"] not in KINDS:
             raise ValueError(f"its kind is {state['kind']!r}")
-        model = getattr(contend, state["kind"]).from_state(state)  # imports that kind alone
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RuntimeError,
-        AssertionError,
-    ) as error:
+        kind = getattr(contend, state["kind"])  # imports that kind alone
+        with np.errstate(over="raise", invalid="raise"):
+            model = kind.from_state(state)
+    except MISFITS as error:
         raise ValueError(f"{path} does not hold a usable model: {type(error).__name__}: {error}") from error
     if env is not None:
         if state["kind"] == "Regressor":

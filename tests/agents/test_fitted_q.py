@@ -82,6 +82,12 @@ def test_an_angle_that_winds_is_one_state():
     assert np.sign(actions).ravel().tolist() == [-1, -1, 1]
 
 
+def test_a_valve_that_is_shut_or_open_keeps_its_percentages():
+    log = slider_log(100, choices=[-1, 1])
+    log.actions = 50 + 50 * log.actions
+    assert FittedQ(gamma=0.5, seed=0).fit(log).predict([[0.5], [-0.5]])[0].tolist() == [[0], [100]]
+
+
 def test_given_spaces_shape_what_goes_in_and_out():
     log = slider_log(choices=[-1, 1])
     log.actions = np.c_[log.actions > 0, np.arange(len(log)) % 7].astype(float)

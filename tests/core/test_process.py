@@ -1,30 +1,25 @@
-"""Threads, signals and forks."""
+"""Threads and signals at the core. tests/test_process.py has them for each kind of model."""
 
-import multiprocessing
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from contend.approximators import CompetitiveApproximator
-from support import assert_same, trained, wave
+from support import alarms, assert_same, trained, wave
 
 
 def test_an_interrupt_leaves_a_whole_number_of_rows():
     x, y = wave(1_000_000, inputs=6)
     model = CompetitiveApproximator(6)
-    old = signal.signal(signal.SIGALRM, signal.default_int_handler)
     model.learn(x[:1000], y[:1000])
     model.pool.hold_births(10**9)  # no events, so only the core can notice the signal
     model.pool.schedule_review(10**9)
     twin = model.copy()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
-            model.learn(x, y)
-    finally:
-        signal.signal(signal.SIGALRM, old)
+    with pytest.raises(KeyboardInterrupt), alarms(signal.default_int_handler, 0.05):
+        model.learn(x, y)
     rows = model.pool.rows_seen - 1000
     assert rows < len(x)
     twin.learn(x[:rows], y[:rows])
@@ -61,11 +56,22 @@ def test_writers_take_turns():
     assert_same(shared.state(), trained(np.tile(x, (8, 1)), np.tile(y, (8, 1))).state())
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_goes_on_learning():
-    x, y = wave(2000)
-    model = trained(x, y)
-    child = multiprocessing.get_context("fork").Process(target=model.learn, args=(x, y), daemon=True)
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
+def test_an_interrupt_ends_the_wait_for_a_writer():
+    class Slow:
+        def extend(self, sample):
+            writing.set()
+            released.wait(20)
+            writing.clear()
+
+        def review(self):
+            pass
+
+    model, writing, released = CompetitiveApproximator(1), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(model.pool.learn, [1.0], [1.0], True, Slow())
+        writing.wait()
+        with pytest.raises(KeyboardInterrupt), alarms(signal.default_int_handler, 0.05):
+            model.predict([0.0])
+        assert writing.is_set()
+        released.set()
+    assert model.pool.rows_seen == 1

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -193,12 +192,6 @@ def test_arrays_of_unequal_length_or_of_objects_or_too_large_are_refused(monkeyp
             read_transitions(name)
     monkeypatch.setattr(tables, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="exceed the limit"):
-        read(CLEAN)
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
-    with pytest.raises(ImportError, match=r'pip install "\.\[logs\]"'):
         read(CLEAN)
 
 

@@ -27,7 +27,7 @@ def test_an_episode_starts_after_an_end_or_a_jump():
     ("field", "value", "message"),
     [
         ("actions", [1, 0], "actions has 2 rows, but observations has 4"),
-        ("rewards", [0, 1, np.nan, 3], "rewards holds nan in row 2"),
+        ("rewards", [0, 1, np.nan, 3], "rewards must be finite.* nan in row 2"),
         ("next_observations", [1, 2, 3, 4], "next_observations must have 2 columns"),
         ("terminations", [0, 2, 0, 0], "terminations must be true or false"),
         ("actions", list("abcd"), "actions must be an array of numbers"),

@@ -12,6 +12,7 @@ from contend.agents.exploration import Explorer
 from contend.agents.online import Env, OnlineAgent
 from contend.agents.planning import Policy, ValueIteration
 from contend.agents.world import WorldModel
+from contend.checks import require_finite, require_whole
 from contend.hints import Floats, State, Work
 
 # A round refits the model and plans. Rounds get rarer as the steps between them matter less.
@@ -40,10 +41,8 @@ class DynaQ(OnlineAgent):
         self._explorer = Explorer(self._actions, self._memory, self._rng)
         self._explored = 0  # steps
         self._exploring, self._stint = True, 0
-        self._planned, self._due = (
-            0,
-            FIRST_ROUND,
-        )  # the steps that the policy knows, and those at the next round
+        self._planned = 0  # the steps that the policy knows
+        self._due = FIRST_ROUND  # the steps at the next round
         self._round: Work[None] | None = None
         self._planning = threading.Lock()
 
@@ -64,10 +63,8 @@ class DynaQ(OnlineAgent):
             while self._round or self._planned < goal or self.steps >= self._due:
                 if time.perf_counter() >= deadline:
                     return False
-                work, self._round = (
-                    self._round or self._plan_round(),
-                    None,
-                )  # an interrupted round starts over
+                work = self._round or self._plan_round()
+                self._round = None  # an interrupted round starts over
                 if next(work, "finished") is None:
                     self._round = work
         return True
@@ -124,6 +121,7 @@ class DynaQ(OnlineAgent):
     def _greedy(self, features: Floats, previous: Floats) -> Floats:
         policy = self._policy
         if policy is None:
+            require_finite("the observation", features)
             return self._actions.limit(self._actions.neutral, previous)
         return policy.core.act(self._states(policy, features, previous))
 
@@ -155,6 +153,9 @@ class DynaQ(OnlineAgent):
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        self._explored, self._planned, self._due = (int(state[key]) for key in ("explored", "planned", "due"))
-        self.auto_plan = state["auto_plan"]
-        self._policy = state["policy"] and Policy.from_state(state["policy"], self._actions)
+        self._explored = require_whole("explored", state["explored"])
+        self._planned = require_whole("planned", state["planned"], most=self.steps)
+        self._due = require_whole("due", state["due"], least=1)
+        self.auto_plan = bool(state["auto_plan"])
+        if state["policy"] is not None:
+            self._policy = Policy.from_state(state["policy"], self._observations.size, self._actions)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +13,11 @@ from contend.agents.bellman import require_discount
 from contend.agents.planning import Policy
 from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ
 from contend.agents.world.logged import model_of
+from contend.checks import require_finite, require_whole
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, crowds, spread_rows
-from contend.experience.observations import require_finite
 from contend.experience.spaces import Space
-from contend.experience.transitions import Transitions
+from contend.experience.transitions import Transitions, require_log
 from contend.hints import Floats, State
 
 KEPT_ROWS = 10_000  # of the log, to tell which states and actions it supports
@@ -49,8 +48,8 @@ class FittedQ:
             require_discount(gamma)
         if max_iterations is not None and regressor is None:
             raise ValueError("max_iterations limits the iteration over a regressor, but none is given")
-        if max_iterations is not None and not (isinstance(max_iterations, Integral) and max_iterations > 0):
-            raise ValueError(f"max_iterations must be a whole number of at least 1, got {max_iterations!r}")
+        if max_iterations is not None:
+            require_whole("max_iterations", max_iterations, least=1)
         self.seed, self.regressor, self.max_iterations = seed, regressor, max_iterations
         self._gamma, self._spaces = gamma, (observation_space, action_space, periodic)
         self._result: _Fit | None = None  # replaced whole, so that a failed fit changes nothing
@@ -90,28 +89,31 @@ class FittedQ:
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
     ) -> tuple[Any, None]:
         """The action for one observation or a batch. It never explores, and it keeps no state."""
-        features, shape = self._features(observation)
-        actions = self._fit.act(features)
-        return self._fit.coding.outward(actions.reshape(*shape, actions.shape[1])), None
+        fit = self._fit  # once, since another thread may be fitting
+        features, shape = fit.features(observation)
+        actions = fit.act(features)
+        return fit.coding.outward(actions.reshape(*shape, actions.shape[1])), None
 
     def q_values(self, observation: Any, actions: Iterable[Any]) -> Floats:
         """The discounted return expected from each of `actions`, for one observation or a batch."""
-        (features, shape), coding, learner = self._features(observation), self._fit.coding, self._fit.learner
-        vectors = coding.inward(np.array([coding.outer.to_vector(action) for action in actions]))
-        if isinstance(learner, Policy):
-            return learner.core.q_values(features, vectors).reshape(*shape, len(vectors))
-        return learner.q_values(features, vectors)[0].reshape(*shape, len(vectors))
+        fit = self._fit
+        features, shape = fit.features(observation)
+        vectors = fit.coding.inward(np.array([fit.coding.outer.to_vector(action) for action in actions]))
+        return fit.q_values(features, vectors).reshape(*shape, len(vectors))
 
     def confidence(self, observation: Any) -> Any:
         """From 0 to 1: how much of the log lies near a state, or each of a batch."""
-        features, shape = self._features(observation)
-        gaps, _ = self._fit.seen.near(features, count=CONFIDENCE_ROWS)
-        nearness = np.exp(-((gaps / self._fit.seen.reach) ** 2))
+        fit = self._fit
+        features, shape = fit.features(observation)
+        gaps, _ = fit.seen.near(features, count=CONFIDENCE_ROWS)
+        nearness = np.exp(-((gaps / fit.seen.reach) ** 2))
         return (nearness.sum(axis=1) / CONFIDENCE_ROWS).reshape(shape)[()]
 
     def estimate(self, log: Transitions) -> off_policy.Estimate:
         """What this policy would have earned from the starts of the log's episodes, beside what they did."""
-        return off_policy.estimate(self._fit.act, log, self._fit.coding, self._fit.gamma)
+        fit = self._fit
+        require_log(log)
+        return off_policy.estimate(fit.act, log, fit.coding, fit.gamma)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy. `contend.load` reads it."""
@@ -128,14 +130,13 @@ class FittedQ:
     @classmethod
     def from_state(cls, state: State) -> Self:
         agent, coding = cls(gamma=state["gamma"], seed=state["seed"]), Coding.from_state(state["coding"])
-        policy = Policy.from_state(state["policy"], coding.actions)
+        policy = Policy.from_state(state["policy"], coding.observations.size, coding.actions)
         features, actions = state["features"], coding.actions.to_vectors(state["actions"])
         require_finite("the kept rows", np.c_[features, actions])
-        if not len(features) or not features.shape[1] == policy.world.state_size == coding.observations.size:
-            raise ValueError("its spaces, its model and its rows disagree on the size of a state")
-        agent._result = _Fit(
-            coding, Neighbours(features, actions, coding.actions), policy.world.gamma, policy
-        )
+        if not len(features) or features.shape[1] != policy.world.state_size:
+            raise ValueError("its model and its rows disagree on the size of a state")
+        seen = Neighbours(features, actions, coding.actions)
+        agent._result = _Fit(coding, seen, policy.world.gamma, policy)
         return agent
 
     def set_env(self, env: Any) -> None:
@@ -149,12 +150,6 @@ class FittedQ:
             raise ValueError("this FittedQ has no policy yet: call fit(log)")
         return self._result
 
-    def _features(self, observation: Any) -> tuple[Floats, tuple[int, ...]]:
-        """Always a matrix, and the shape of the batch."""
-        features = self._fit.coding.observations.encode(observation)
-        require_finite("the observation", features)
-        return np.atleast_2d(features), features.shape[:-1]
-
 
 @dataclass(frozen=True)
 class _Fit:
@@ -162,6 +157,17 @@ class _Fit:
     seen: Neighbours
     gamma: float
     learner: Policy | RegressorQ
+
+    def features(self, observation: Any) -> tuple[Floats, tuple[int, ...]]:
+        """Always a matrix, and the shape of the batch."""
+        features = self.coding.observations.encode(observation)
+        require_finite("the observation", features)
+        return np.atleast_2d(features), features.shape[:-1]
+
+    def q_values(self, features: Floats, actions: Floats) -> Floats:
+        if isinstance(self.learner, Policy):
+            return self.learner.core.q_values(features, actions)
+        return self.learner.q_values(features, actions)[0]
 
     def act(self, features: Floats) -> Floats:
         if isinstance(self.learner, Policy):

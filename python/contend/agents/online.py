@@ -4,7 +4,6 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import gymnasium as gym
@@ -12,17 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from contend import archive
-from contend._core import MAX_INPUTS, MAX_MAGNITUDE
+from contend._core import MAX_INPUTS
+from contend.agents import restraint
 from contend.agents.bellman import require_discount
-from contend.experience import spaces
+from contend.checks import MAX_COUNT, require_finite, require_whole
+from contend.experience import environments, spaces
 from contend.experience.actions import ActionCodec
-from contend.experience.memory import Memory
-from contend.experience.observations import ObservationCodec, require_finite
-from contend.experience.transitions import Transitions
+from contend.experience.memory import Memory, Step
+from contend.experience.observations import ObservationCodec
+from contend.experience.transitions import Transitions, require_log
 from contend.hints import Floats, State
 
 Env = gym.Env[Any, Any]
-Controller = Callable[[Any], Any]
 
 HALF_CONFIDENCE = 10  # real steps near a state
 
@@ -47,11 +47,11 @@ class OnlineAgent(ABC):
         gamma: float | None = None,
         periodic: int | Sequence[int] = (),
         max_action_change: ArrayLike | None = None,
-        controller: Controller | None = None,
+        controller: restraint.Controller | None = None,
         controller_margin: float = 0.2,
     ) -> None:
         if env is not None:
-            _require_single(env)
+            environments.require_single(env)
             observation_space = env.observation_space if observation_space is None else observation_space
             action_space = env.action_space if action_space is None else action_space
         if observation_space is None or action_space is None:
@@ -67,6 +67,8 @@ class OnlineAgent(ABC):
         self._observations = ObservationCodec(observation_space, periodic)
         self._actions = ActionCodec(action_space, max_action_change)
         features, codes = self._observations.size, self._actions.core.code_size
+        if codes == 0:
+            raise ValueError(f"there is nothing to choose in {action_space}")
         if features + 2 * codes > MAX_INPUTS:
             raise ValueError(
                 f"{features} features and twice {codes} for the action exceed the limit of {MAX_INPUTS}"
@@ -106,15 +108,7 @@ class OnlineAgent(ABC):
     def set_env(self, env: Env | None) -> None:
         """Use another environment for `learn`, starting with a new episode."""
         if env is not None:
-            _require_single(env)
-            if env.action_space != self.action_space:
-                raise ValueError(
-                    f"the agent acts in {self.action_space}, the environment in {env.action_space}"
-                )
-            if gym.spaces.flatdim(env.observation_space) != gym.spaces.flatdim(self.observation_space):
-                raise ValueError(
-                    f"the agent observes {self.observation_space}, the environment {env.observation_space}"
-                )
+            environments.require_spaces(env, self.observation_space, self.action_space)
         with self._lock:
             self.env = env
             self._current: tuple[Any, Floats] | None = None  # the environment's observation, and its features
@@ -123,9 +117,7 @@ class OnlineAgent(ABC):
         """Take `steps` more steps in the environment; stop early if `callback(agent)` returns False."""
         if self.env is None:
             raise ValueError("learn needs an environment: pass one to the agent, to load or to set_env")
-        if not isinstance(steps, Integral) or steps < 0:
-            raise ValueError(f"steps must be a whole number of at least 0, got {steps!r}")
-        for _ in range(steps):
+        for _ in range(require_whole("steps", steps)):
             with self._lock:
                 self._step(self.env)
             self._catch_up(log=False)
@@ -178,26 +170,21 @@ class OnlineAgent(ABC):
         shape = (*features.shape[:-1], self._actions.size)
         if state is None:
             state = own if features.ndim == 1 else np.broadcast_to(self._actions.neutral, shape)
-        previous: Floats = np.reshape(state, shape)
+        previous = np.asarray(state, np.float64).reshape(shape)
+        require_finite("the state", previous)
         if episode_start is None:
             return previous
         return np.where(np.reshape(episode_start, (*shape[:-1], 1)), self._actions.neutral, previous)
 
     def _explore_safely(self, observation: Any, features: Floats, previous: Floats) -> Floats:
         require_finite("the observation", features)
-        actions, anchor = self._actions, None
-        if self.controller is not None:
-            if features.ndim > 1:
-                raise ValueError("exploring around a controller takes one observation at a time")
-            anchor = actions.to_vector(self.controller(observation))
-            require_finite("the controller's action", anchor)
-        vectors = self._explore(features, previous)
-        if anchor is not None and actions.is_discrete:
-            vectors = vectors if self._rng.random() < self.controller_margin else anchor
-        elif anchor is not None:
-            margin = self.controller_margin * (actions.high - actions.low)
-            vectors = np.clip(vectors, anchor - margin, anchor + margin)
-        return actions.limit(vectors, previous)
+        actions, controller = self._actions, self.controller
+        if controller is None:
+            return actions.limit(self._explore(features, previous), previous)
+        anchor = restraint.advice(controller, observation, features, actions)
+        wanted = self._explore(features, previous)
+        allowed = restraint.near(anchor, wanted, self.controller_margin, actions, self._rng)
+        return actions.limit(allowed, previous)
 
     def observe(
         self,
@@ -209,10 +196,7 @@ class OnlineAgent(ABC):
         truncated: bool = False,
     ) -> None:
         """Learn from one step. `action` is the one really applied, whatever `predict` proposed."""
-        features, reached = (
-            self._observations.encode(observation),
-            self._observations.encode(next_observation),
-        )
+        features, reached = map(self._observations.encode, (observation, next_observation))
         if features.ndim > 1 or reached.ndim > 1:
             raise ValueError("observe takes one step; give many to observe_log")
         with self._lock:
@@ -221,36 +205,24 @@ class OnlineAgent(ABC):
 
     def observe_log(self, log: Transitions) -> Self:
         """Learn from recorded transitions, whose observations are flattened in the space's order."""
+        require_log(log)
         features, reached = map(self._observations.features, (log.observations, log.next_observations))
         actions = self._actions.to_vectors(log.actions)
         ends = np.roll(log.episode_starts(), -1)
         with self._lock:
             self._end_episode()
+            self._current = None  # the log comes between the environment's steps
             for step in zip(features, actions, log.rewards, reached, log.terminations, ends, strict=True):
                 self._record(*step)
-            self._current = None  # the log came between the environment's steps
         self._catch_up(log=True)
         return self
 
     def _record(
         self, features: Floats, action: Floats, reward: Any, reached: Floats, terminated: Any, truncated: Any
     ) -> None:
-        encode = self._actions.core.encode
-        rewards = np.array(reward, dtype=np.float64).reshape(-1)
-        if len(rewards) != 1:
-            raise ValueError(f"the reward must be one number, got {reward!r}")
-        flags = (bool(terminated), not self._in_episode)
-        row = np.concatenate(
-            (features, encode(self._applied), action, rewards, reached, encode(action), flags)
-        )
-        if not np.abs(row).max() <= MAX_MAGNITUDE:
-            for field in (
-                ("the observation", features),
-                ("the reward", rewards),
-                ("the next observation", reached),
-            ):
-                require_finite(*field)
-        place = self._memory.add(row, self._rng)
+        encode, rewards = self._actions.core.encode, np.array(reward, dtype=np.float64).reshape(-1)
+        step = Step(features, encode(self._applied), action, rewards, reached, encode(action))
+        place = self._memory.add(step.row(bool(terminated), not self._in_episode), self._rng)
         self.steps += 1
         self._applied = self._last_explored = self._last_greedy = action
         self._in_episode = True
@@ -295,11 +267,12 @@ class OnlineAgent(ABC):
         }
 
     def _restore(self, state: State) -> None:
-        self.controller = _missing_controller if state["had_controller"] else None
-        self.steps = int(state["steps"])
-        self._applied = self._last_explored = self._last_greedy = state["applied"].reshape(self._actions.size)
-        self._rng.bit_generator.state = state["rng"]
         self._memory.restore(state["memory"])
+        self.controller = restraint.missing if state["had_controller"] else None
+        self.steps = require_whole("steps", state["steps"], most=MAX_COUNT if len(self._memory) else 0)
+        self._applied = self._last_explored = self._last_greedy = state["applied"].reshape(self._actions.size)
+        require_finite("the last action", self._applied)
+        self._rng.bit_generator.state = state["rng"]
         self._end_episode()
 
     @classmethod
@@ -311,18 +284,3 @@ class OnlineAgent(ABC):
         )
         agent._restore(state)
         return agent
-
-
-def _require_single(env: Any) -> None:
-    if hasattr(env, "num_envs"):
-        raise ValueError(
-            "vector environments are not supported: give one gymnasium.Env, as from gymnasium.make"
-        )
-    if not hasattr(env, "step"):
-        raise TypeError(f"expected a gymnasium.Env, as from gymnasium.make, got {env!r}")
-
-
-def _missing_controller(observation: Any) -> Any:
-    raise ValueError(
-        "this agent explored around a controller, which is not saved: set agent.controller to it, or to None"
-    )

@@ -49,9 +49,13 @@ class Policy:
         return {"world": self.world.state(), "values": self.values.state(), "draft": self.draft.state()}
 
     @classmethod
-    def from_state(cls, state: State, actions: ActionCodec) -> Self:
+    def from_state(cls, state: State, features: int, actions: ActionCodec) -> Self:
+        world = WorldModel.from_state(state["world"], actions)
         values, draft = Predictor.from_state(state["values"]), Predictor.from_state(state["draft"])
-        return cls(WorldModel.from_state(state["world"], actions), values, draft)
+        if len(world.known) != features:
+            raise ValueError(f"its model has {len(world.known)} features, but its observations {features}")
+        _planner(world, draft)  # checks the draft's shape
+        return cls(world, values, draft)
 
 
 class ValueIteration:

@@ -1,12 +1,13 @@
 """Turns actions into vectors of factors and back. A factor is a number in the user's units, or a category."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from contend._core import Actions
+from contend._core import MAX_INPUTS, Actions
 from contend.experience.spaces import Space
 from contend.hints import Floats
 
@@ -16,6 +17,8 @@ UNBOUNDED = 1e30  # float32's largest number often stands in for infinity
 
 class ActionCodec:
     def __init__(self, space: Space, max_change: ArrayLike | None = None) -> None:
+        if not 0 < (size := prod(space.shape or ())) <= MAX_INPUTS:
+            raise ValueError(f"an action must have from 1 to {MAX_INPUTS} numbers, got {size:,}")
         match space:
             case spaces.Box() if space.low.dtype.kind == "f":
                 low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
@@ -24,10 +27,12 @@ class ActionCodec:
                 counts, starts = np.zeros(len(low), int), np.zeros(len(low), int)
             case spaces.Discrete() | spaces.MultiDiscrete():
                 counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(int)
+                if counts.max() > MAX_INPUTS:
+                    raise ValueError(f"{space} exceeds the limit of {MAX_INPUTS} discrete actions")
                 low, high, starts = np.zeros(len(counts)), counts - 1.0, np.ravel(space.start)
             case _:
                 raise ValueError(f"cannot take actions in {space}; {SUPPORTED}")
-        self.space, self.low, self.high, self.size = space, low, high, len(low)
+        self.space, self.low, self.high, self.size = space, low, high, size
         self.is_discrete = bool(counts.any())
         self.is_limited = max_change is not None
         self.max_change = self._checked_change(max_change)

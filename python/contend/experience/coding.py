@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from contend._core import MAX_INPUTS
 from contend.experience import spaces
 from contend.experience.actions import ActionCodec
 from contend.experience.observations import ObservationCodec
-from contend.experience.transitions import Transitions
+from contend.experience.transitions import Transitions, require_log
 from contend.hints import Floats, State
 
 MAX_CHOICES = 10  # a log with more distinct actions than this has continuous ones, unless its space is given
@@ -36,10 +37,9 @@ class Coding:
         periodic: int | Sequence[int] | None = None,
     ) -> Self:
         """What is not given comes from the log's source, or else from its numbers."""
-        if not isinstance(log, Transitions):
-            raise TypeError(f"expected Transitions, as from read_transitions, got {type(log).__name__}")
-        if not len(log):
-            raise ValueError("the log holds no transitions")
+        require_log(log)
+        if not log.actions.size:
+            raise ValueError("the log holds no transitions" if not len(log) else "the log holds no actions")
         if observation_space is None:
             observation_space = log.source.observation_space
         if observation_space is None:
@@ -120,11 +120,11 @@ class Coding:
 
 
 def _guessed_space(actions: Floats) -> spaces.Space:
-    """A few whole numbers are labels, unless they look like signed forces: -4 and 4."""
+    """A few whole numbers are labels, unless they look like forces: -4 and 4, or 0 and 100."""
     few, low, high = few_rows(actions), actions.min(axis=0), actions.max(axis=0)
-    if few is not None and few.shape[1] == 1 and (few == np.rint(few)).all():
+    if few is not None and few.shape[1] == 1 and (few == np.rint(few)).all() and np.abs(few).max() < 2**31:
         count = int(high[0] - low[0]) + 1
-        if count == len(few) or 0 <= low[0] <= high[0] < 2**15:
+        if count == len(few) or (low[0] >= 0 and count <= MAX_INPUTS):
             return Discrete(count, start=int(low[0]))
     return _box(low, high)
 

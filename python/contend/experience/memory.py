@@ -1,8 +1,11 @@
 """An agent's real experience, in bounded memory: the transitions, and how familiar each state is."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from contend.approximators import CompetitiveApproximator, Settings
+from contend.checks import LARGEST, require_finite, require_whole
 from contend.experience.transitions import Transitions
 from contend.hints import Floats, State, Work
 
@@ -22,6 +25,26 @@ VISITS = Settings(
 NO_OUTPUT = np.zeros(1)
 
 
+class Step(NamedTuple):
+    """The columns of a row of the memory, before its two flags."""
+
+    observation: Floats
+    previous_action: Floats  # its code
+    action: Floats
+    reward: Floats
+    next_observation: Floats
+    action_code: Floats
+
+    def row(self, terminated: bool, is_first: bool) -> Floats:
+        if len(self.reward) != 1:
+            raise ValueError(f"the reward must be one number, got {self.reward}")
+        row = np.concatenate((*self, (terminated, is_first)))
+        if not np.abs(row).max() <= LARGEST:
+            for name, values in self._asdict().items():
+                require_finite(f"the {name.replace('_', ' ')}", values)
+        return row
+
+
 class Memory:
     """A state is an observation's features, then the previous action's code: a plant may act late."""
 
@@ -36,7 +59,7 @@ class Memory:
         return self._size
 
     def add(self, row: Floats, rng: np.random.Generator) -> int:
-        """Store state, action, reward, next state, terminated and first-of-its-episode. Returns where."""
+        """Store the row of a `Step`. Returns where."""
         self._visits.learn(row[: self.features], NO_OUTPUT)
         place = self._size
         if place == CAPACITY:
@@ -78,6 +101,8 @@ class Memory:
         return {"rows": self._rows[: self._size].copy(), "visits": self._visits.state()}
 
     def restore(self, state: State) -> None:
-        self._size = len(state["rows"])
-        self._rows[: self._size] = state["rows"]
+        self._size = require_whole("the number of remembered steps", len(state["rows"]), most=CAPACITY)
+        self._rows[: self._size] = state["rows"].reshape(self._size, self._rows.shape[1])
+        require_finite("the memory", self._rows[: self._size])
+        self.transitions()  # checks the flags
         self._visits = CompetitiveApproximator.from_state(state["visits"])

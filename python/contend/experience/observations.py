@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from contend._core import MAX_INPUTS, MAX_MAGNITUDE
+from contend._core import MAX_INPUTS
+from contend.checks import require_finite
 from contend.experience.spaces import Space
 from contend.hints import Floats
 
@@ -26,10 +27,8 @@ class ObservationCodec:
         self.space = space
         self._leaves = list(_leaves(space, ()))
         self.flat_size = sum(prod(leaf.shape or ()) for _, leaf in self._leaves)
-        if not 0 < spaces.flatdim(space) < MAX_INPUTS:
-            raise ValueError(
-                f"the observation has {spaces.flatdim(space):,} numbers (an image?); {SUPPORTED}"
-            )
+        if not 0 < (numbers := spaces.flatdim(space)) < MAX_INPUTS:
+            raise ValueError(f"the observation has {numbers:,} numbers (an image?); {SUPPORTED}")
         low, high, categorical = np.hstack([_columns(leaf) for _, leaf in self._leaves])
         self.periodic = _checked_angles(periodic, np.flatnonzero(categorical == 0).tolist())
         self._plain = [i for i in range(self.flat_size) if not categorical[i] and i not in self.periodic]
@@ -59,8 +58,7 @@ class ObservationCodec:
         parts = [flat[..., self._plain]]
         for column in self.periodic:
             angle = flat[..., column, None]
-            if not np.isfinite(angle).all():
-                raise ValueError(f"the angle in column {column} of the observation is not finite")
+            require_finite(f"the angle in column {column} of the observation", angle)
             parts += [np.cos(angle), np.sin(angle)]
         for column, values in self._categories.items():
             parts.append(flat[..., column, None] == values)
@@ -84,11 +82,6 @@ class ObservationCodec:
                 )
             parts.append(array.reshape(*array.shape[: array.ndim - len(shape)], prod(shape)))
         return np.concatenate(parts, axis=-1)
-
-
-def require_finite(name: str, values: Floats) -> None:
-    if not np.abs(values).max(initial=0) <= MAX_MAGNITUDE:
-        raise ValueError(f"{name} must be finite and within {MAX_MAGNITUDE:g}, got {values}")
 
 
 def _leaves(space: Space, path: Path) -> Iterator[tuple[Path, Space]]:

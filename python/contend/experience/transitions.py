@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contend._core import MAX_MAGNITUDE
+from contend.checks import require_finite
 from contend.experience.spaces import Space
 from contend.hints import Floats
 
@@ -119,6 +119,16 @@ class Transitions:
         return "\n".join(lines)
 
 
+def require_log(log: Transitions) -> None:
+    """Its fields may have been changed since it was made."""
+    if not isinstance(log, Transitions):
+        raise TypeError(f"expected Transitions, as from read_transitions, got {type(log).__name__}")
+    for name, values in vars(log).items():
+        if isinstance(values, np.ndarray):
+            _require_rows(name, values, len(log.observations))
+            require_finite(name, values[:, None] if values.ndim == 1 else values)
+
+
 def joined(logs: Sequence[Transitions]) -> Transitions:
     """One after the other, with the first one's source."""
     whole = logs[0][:0]
@@ -144,14 +154,16 @@ def _table(name: str, values: ArrayLike, rows: int | None = None, width: int | N
     if table.ndim == 0:
         raise ValueError(f"{name} must have a row for each transition, got the single value {table}")
     table = table.reshape(len(table), int(np.prod(table.shape[1:])))
-    if rows not in (None, len(table)):
-        raise ValueError(f"{name} has {len(table)} rows, but observations has {rows}")
+    _require_rows(name, table, rows)
     if width not in (None, table.shape[1]):
         raise ValueError(f"{name} must have {width} columns, got {table.shape[1]}")
-    if not (usable := np.abs(table) <= MAX_MAGNITUDE).all():
-        row, column = np.argwhere(~usable)[0]
-        raise ValueError(f"{name} holds {table[row, column]} in row {row}, column {column}")
+    require_finite(name, table)
     return table
+
+
+def _require_rows(name: str, table: np.ndarray, rows: int | None) -> None:
+    if rows not in (None, len(table)):
+        raise ValueError(f"{name} has {len(table)} rows, but observations has {rows}")
 
 
 def _flags(name: str, values: ArrayLike, rows: int) -> np.ndarray:
