@@ -26,7 +26,7 @@ Mixture::Mixture(Frame frame, Settings settings)
 Contest Mixture::condition(const double* x, Workspace& work) const {
     static constexpr std::array<float, 2> unused{};  // without rivals, relevance means nothing
     require_between("the number of Gaussians", size_, 1, max_gaussians);
-    for (int d = 0; d < inputs(); ++d) work.point[d] = frame_.scale(d, x[d]);
+    for (int d = 0; d < inputs(); ++d) work.samples[0].point[d] = frame_.scale(d, x[d]);
     *work.active(1) = 0;
     const Contest contest = work.contest(mixtures_.layout(), 1);
     kernels_->condition(mixtures_.layout(), mixtures_.block(0),
@@ -80,6 +80,8 @@ int Mixture::winner(const double* x) const {
 std::optional<double> Mixture::learn(const double* x, double y, Workspace& work) {
     const Contest contest = condition(x, work);
     const float target = frame_.scale(inputs(), y);
+    work.samples[0].target[0] = target;
+    work.samples[0].real = 1.0F;
     std::optional<double> density;
     if (std::pow(y - frame_.unscale(inputs(), *contest.means), 2) > settings_.max_error) {
         std::vector<float> point = scaled(x);
@@ -91,7 +93,8 @@ std::optional<double> Mixture::learn(const double* x, double y, Workspace& work)
                                 .max_memory = 1e6F,
                                 .staleness = 0.0F,
                                 .max_miss = 1e20F};
-    kernels_->absorb(mixtures_.layout(), mixtures_.block(0), forgetting, contest, &target, 1.0F);
+    const int entry = 0;
+    kernels_->absorb(mixtures_.layout(), mixtures_.block(0), forgetting, contest, &entry, 1);
     mixtures_.block(0)[mixtures_.layout().count] = static_cast<float>(++samples_ + 1);
     return density;
 }

@@ -42,6 +42,7 @@ std::unique_ptr<SharedPool> create(int inputs, int outputs, py::handle source, s
         .birth_noise = real("birth_noise"),
         .drift = real("drift"),
         .maturity = source.attr("maturity").cast<std::int64_t>(),
+        .seniority = source.attr("seniority").cast<std::int64_t>(),
         .relevance = std::move(relevance),
         .relevance_first = relevance_first,
         .relevance_step = relevance_step,

@@ -74,11 +74,12 @@ inline Opinion opinion_of_actions(const Layout& layout, const float* block, floa
 inline void blend_actions(const Layout& layout, const float* blocks, const RelevanceTable& table,
                           float volume, const Contest& contest, const Choices& choices, Blend prior) {
     const int inputs = inputs_of<0>(layout);
+    const float* state = contest.sample->point;
     for (int first = 0; first < choices.count; first += width) {
         Lanes x[max_inputs];
         for (int i = 0; i < inputs; ++i) {
             const int dimension = i - choices.first_input;
-            x[i] = dimension < 0 ? splat(contest.point[i])
+            x[i] = dimension < 0 ? splat(state[i])
                                  : lanes(choices.actions + (dimension * choices.stride) + first);
         }
         Lanes total = splat(prior.relevance);
@@ -92,8 +93,7 @@ inline void blend_actions(const Layout& layout, const float* blocks, const Relev
                 const Lanes depth = smaller(x[i] - faces[i], faces[layout.face_size + i] - x[i]);
                 taper = smaller(depth * faces[(2 * layout.face_size) + i], taper);
             }
-            const Opinion opinion =
-                opinion_of_actions(layout, block, volume, contest.point, x, choices.first_input);
+            const Opinion opinion = opinion_of_actions(layout, block, volume, state, x, choices.first_input);
             const Lanes weight =
                 exp(log_factor_of(table, opinion.log_samples), least_log_factor) * larger(taper, Lanes{});
             const Lanes relevance = weight / opinion.variance;  // (11)

@@ -66,24 +66,36 @@ template <class Float>
     return smaller(total, splat(1e20F));
 }
 
-// Never inlined, so that a loaded model gets the very bits that the saved one had.
-template <int fixed>
-[[gnu::noinline]] void derive(const Layout& layout, float* block, int index) {
-    const int inputs = inputs_of<fixed>(layout);
-    const Rows rows(layout, inputs, block, index);
-    const Lanes weight = rows.parameter(weight_row);
-    Product peak;  // of the weighted density, squared
-    peak.multiply(weight * weight);
-    const auto include = [&](int variable, int row) {
-        rows.precision(variable) = 1.0F / rows.parameter(row + variance_row);
-        peak.multiply(rows.precision(variable));
-    };
+// The log of the product of `start` and some precisions. Any three of them multiply without overflow.
+template <class Float>
+[[gnu::always_inline]] inline Lanes log_precision(const Rows<Float>& rows, int first, int count,
+                                                  Lanes start) {
+    Product product;
 #pragma GCC unroll 8
-    for (int i = 0; i < inputs; ++i) include(i, input_row(i));
-    const Lanes log_input_peak = 0.5F * peak.log();
-    for (int j = 0; j < layout.outputs; ++j) include(inputs + j, output_row(inputs, j));
-    rows.derived(log_input_peak_row) = weight > 0.0F ? log_input_peak : splat(-huge);  // unused lanes
-    rows.derived(log_output_peak_row) = 0.5F * peak.log() - log_input_peak;
+    for (int i = 0; i < count; ++i) {
+        if (i % 3 == 2) product.multiply(start);
+        start = i % 3 == 2 ? rows.precision(first + i) : start * rows.precision(first + i);
+    }
+    product.multiply(start);
+    return product.log();
+}
+
+// The peaks of the densities. Never inlined, so that a loaded model gets the very bits that the saved one
+// had.
+template <int fixed>
+[[gnu::noinline]] void derive(const Layout& any_layout, float* const* blocks, int count) {
+    const Layout layout = any_layout;
+    const int inputs = inputs_of<fixed>(layout);
+    for (int r = 0; r < registers_of(layout); ++r) {
+        for (int i = 0; i < count; ++i) {
+            const Rows rows(layout, inputs, blocks[i], r);
+            const Lanes weight = rows.parameter(weight_row);
+            const Lanes log_peak = 0.5F * log_precision(rows, 0, inputs, weight * weight);
+            rows.derived(log_input_peak_row) = weight > 0.0F ? log_peak : splat(-huge);  // unused lanes
+            rows.derived(log_output_peak_row) =
+                0.5F * log_precision(rows, inputs, layout.outputs, splat(1.0F));
+        }
+    }
 }
 
 // mu += e d and Sigma = (1 - e)(Sigma + e d d'), done on the factor: each variable takes one step of
@@ -91,22 +103,22 @@ template <int fixed>
 // Returns the squared Mahalanobis distance that the point had.
 template <int fixed>
 [[gnu::always_inline]] inline Lanes move_towards(const Layout& layout, const Rows<float>& rows,
-                                                 const float* floors, const float* point, const float* target,
-                                                 Lanes share) {
+                                                 const float* floors, const Sample& sample, Lanes share) {
     const int inputs = inputs_of<fixed>(layout);
     Lanes offsets[capacity<fixed>];
     Lanes gain[capacity<fixed>];
     Lanes leverage{};
     Lanes step = share;
-    const auto move = [&](int row, Lanes offset, Lanes residual, float floor) {
+    const auto move = [&](int variable, int row, Lanes offset, Lanes residual) {
         rows.parameter(row + mean_row) += share * offset;
         Lanes& variance = rows.parameter(row + variance_row);
-        variance = larger((1.0F - share) * (variance + step * residual * residual), splat(floor));
+        variance = larger((1.0F - share) * (variance + step * residual * residual), splat(floors[variable]));
+        rows.precision(variable) = 1.0F / variance;
     };
 #pragma GCC unroll 8
     for (int i = 0; i < inputs; ++i) {
         const int row = input_row(i);
-        offsets[i] = point[i] - rows.parameter(row + mean_row);
+        offsets[i] = sample.point[i] - rows.parameter(row + mean_row);
         const Lanes residual = -regress(rows, row, offsets, i, -offsets[i]);
         gain[i] = residual * rows.precision(i);
         const Lanes correction = step * residual;
@@ -116,18 +128,18 @@ template <int fixed>
             rows.parameter(row + first_slope_row + j) = slope + correction * gain[j];
             gain[j] -= slope * gain[i];
         }
-        move(row, offsets[i], residual, floors[i]);
+        move(i, row, offsets[i], residual);
         leverage += residual * gain[i];
         step = share / (1.0F + share * leverage);
     }
     for (int j = 0; j < layout.outputs; ++j) {
         const int row = output_row(inputs, j);
-        const Lanes offset = target[j] - rows.parameter(row + mean_row);
+        const Lanes offset = sample.target[j] - rows.parameter(row + mean_row);
         const Lanes residual = -regress(rows, row, offsets, inputs, -offset);
         const Lanes correction = step * residual;
 #pragma GCC unroll 8
         for (int i = 0; i < inputs; ++i) rows.parameter(row + first_slope_row + i) += correction * gain[i];
-        move(row, offset, residual, floors[inputs + j]);
+        move(inputs + j, row, offset, residual);
     }
     return leverage;
 }

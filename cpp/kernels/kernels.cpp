@@ -10,16 +10,24 @@
 namespace contend {
 namespace {
 
-// The layout and the contest come by value, so that the compiler knows that no store changes them.
+// A copy, so that the compiler knows that no store changes it, and can drop the loops over registers.
+template <bool one_register>
+[[gnu::always_inline]] inline Layout local(Layout layout) {
+    if constexpr (one_register) layout.gaussians = width;
+    return layout;
+}
+
 template <int fixed, bool one_register>
-void condition_tiles(const Layout layout, const float* blocks, const RelevanceTable& table, float volume,
+void condition_tiles(const Layout& any_layout, const float* blocks, const RelevanceTable& table, float volume,
                      const Contest contest) {
+    const Layout layout = local<one_register>(any_layout);
     const int inputs = inputs_of<fixed>(layout);
     for (int first = 0; first < contest.size; first += width) {
-        const Tile<fixed, one_register, const float> tile(layout, blocks, contest, first);
-        const Lanes peak = tile.template fold_each<larger>([&](int, int, const auto& rows, Lanes* notes) {
+        const Tile<fixed, const float> tile(layout, blocks, contest, contest.size - first,
+                                            [&](int i) { return first + i; });
+        const Lanes peak = tile.template fold_each<larger>([&](int i, int, const auto& rows, Lanes* notes) {
             Lanes offsets[capacity<fixed>];
-            const Lanes squared = distance(rows, inputs, contest.point, offsets);
+            const Lanes squared = distance(rows, inputs, tile.sample(i).point, offsets);
             for (int j = 0; j < layout.outputs; ++j) {
                 const int row = output_row(inputs, j);
                 notes[first_mean_note + j] =
@@ -56,7 +64,7 @@ void condition_tiles(const Layout layout, const float* blocks, const RelevanceTa
         lanes(contest.log_relevances + first) =
             log_factor - variances.log() / static_cast<float>(layout.outputs);
         lanes(contest.weights + first) =
-            keep_first(tile.size, exp(log_factor, least_log_factor) * tile.tapers(contest.point));
+            keep_first(tile.size, exp(log_factor, least_log_factor) * tile.tapers());
     }
 }
 
@@ -83,16 +91,18 @@ Blend blend(const Contest& contest, int output, Blend prior) {
 }
 
 template <int fixed, bool one_register>
-void absorb_tiles(const Layout layout, float* blocks, const Forgetting forgetting, const Contest contest,
-                  const float* target, float real) {
+void absorb_tiles(const Layout& any_layout, float* blocks, const Forgetting forgetting,
+                  const Contest& contest, const int* entries, int count) {
+    const Layout layout = local<one_register>(any_layout);
     const int inputs = inputs_of<fixed>(layout);
-    for (int first = 0; first < contest.size; first += width) {
-        const Tile<fixed, one_register, float> tile(layout, blocks, contest, first);
+    for (int first = 0; first < count; first += width) {
+        const Tile<fixed, float> tile(layout, blocks, contest, count - first,
+                                      [&](int i) { return entries[first + i]; });
         // E-step: the input's share of the work is in the notes already.
-        const Lanes peak = tile.template fold_each<larger>([&](int, int, const auto& rows, Lanes* notes) {
+        const Lanes peak = tile.template fold_each<larger>([&](int i, int, const auto& rows, Lanes* notes) {
             Lanes squared{};
             for (int j = 0; j < layout.outputs; ++j) {
-                const Lanes residual = target[j] - notes[first_mean_note + j];
+                const Lanes residual = tile.sample(i).target[j] - notes[first_mean_note + j];
                 squared +=
                     smaller(residual * rows.precision(inputs + j) * residual, splat(forgetting.max_miss));
             }
@@ -117,14 +127,15 @@ void absorb_tiles(const Layout layout, float* blocks, const Forgetting forgettin
             const Lanes kept = weight > 1e-4F ? weight * (1.0F - loss[i] * exposure) : weight;
             weight = kept + responsibility;
             const Lanes share = responsibility / (larger(kept, splat(1.0F)) + responsibility);
-            const Lanes squared = move_towards<fixed>(layout, rows, tile.block(i) + layout.floors,
-                                                      contest.point, target, share);
+            const Lanes squared =
+                move_towards<fixed>(layout, rows, tile.blocks()[i] + layout.floors, tile.sample(i), share);
             // A Gaussian that is stretched towards a far sample leaves its real samples behind.
             const Lanes stretch =
                 1.0F + share * larger(squared - static_cast<float>((2 * inputs) + 10), Lanes{});
-            rows.parameter(real_count_row) = rows.parameter(real_count_row) / stretch + real * responsibility;
+            rows.parameter(real_count_row) =
+                rows.parameter(real_count_row) / stretch + tile.sample(i).real * responsibility;
         });
-        tile.each([&](int i, int r, const auto&, Lanes*) { derive<fixed>(layout, tile.block(i), r); });
+        derive<fixed>(any_layout, tile.blocks(), tile.size);
     }
 }
 
@@ -133,12 +144,13 @@ Support support(const Layout& layout, const float* blocks, const Contest& contes
     float best = 0.0F;
     Lanes logs{};
     for (int first = 0; first < contest.size; first += width) {
-        const Tile<0, false, const float> tile(layout, blocks, contest, first);
+        const Tile<0, const float> tile(layout, blocks, contest, contest.size - first,
+                                        [&](int i) { return first + i; });
         const Lanes backing = tile.fold_each<add>([&](int, int, const auto& rows, Lanes* notes) {
             Lanes offsets[max_inputs];
             // A Gaussian's own samples lie at a squared distance of about `inputs`; only more counts as far.
-            const Lanes excess =
-                larger(distance(rows, inputs_of<0>(layout), contest.point, offsets) - inputs, Lanes{});
+            const Lanes excess = larger(
+                distance(rows, inputs_of<0>(layout), contest.sample->point, offsets) - inputs, Lanes{});
             notes[0] = smaller(excess, splat(1e6F));
             return rows.parameter(real_count_row) * exp(-0.5F * excess, -60.0F);
         });
@@ -172,16 +184,22 @@ void condition(const Layout& layout, const float* blocks, const RelevanceTable& 
 }
 
 void absorb(const Layout& layout, float* blocks, const Forgetting& forgetting, const Contest& contest,
-            const float* target, float real) {
+            const int* entries, int count) {
     specialise(layout, [&]<int fixed, bool one> {
-        absorb_tiles<fixed, one>(layout, blocks, forgetting, contest, target, real);
+        absorb_tiles<fixed, one>(layout, blocks, forgetting, contest, entries, count);
     });
 }
 
 void refresh(const Layout& layout, float* block) {
-    specialise(layout, [&]<int fixed, bool> {
-        for (int r = 0; r < registers_of(layout); ++r) derive<fixed>(layout, block, r);
-    });
+    const int inputs = inputs_of<0>(layout);
+    for (int r = 0; r < registers_of(layout); ++r) {
+        const Rows rows(layout, inputs, block, r);
+        for (int v = 0; v < inputs + layout.outputs; ++v) {
+            const int row = v < inputs ? input_row(v) : output_row(inputs, v - inputs);
+            rows.precision(v) = 1.0F / rows.parameter(row + variance_row);
+        }
+    }
+    specialise(layout, [&]<int fixed, bool> { derive<fixed>(layout, &block, 1); });
 }
 
 }  // namespace

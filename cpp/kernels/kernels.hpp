@@ -53,9 +53,18 @@ struct Forgetting {
     float max_miss;   // the E-step counts no output as more squared deviations away than this
 };
 
+// In scaled units. A query needs the point alone.
+struct alignas(64) Sample {
+    float point[max_inputs];  // any finite numbers follow the inputs
+    float target[max_outputs];
+    float real;  // 1 if it counts as experience, else 0
+};
+
 // The active competitors at one input, and what each of them says there. Arrays are padded to whole rows.
+// To put many questions to one competitor, list it many times and give each entry a sample of its own.
 struct Contest {
-    const float* point;  // scaled inputs, padded with zeros
+    const Sample* sample;
+    std::ptrdiff_t sample_step;  // from entry to entry: 0 or 1
     const CompetitorId* active;
     int size;
     std::ptrdiff_t stride;  // between outputs in `means` and `variances`
@@ -97,9 +106,9 @@ struct Kernels {
                       const Contest&);
     // Mixes the competitors' opinions of one output into a prior.
     Blend (*blend)(const Contest&, int output, Blend prior);
-    // One EM step for every active competitor of a conditioned contest.
-    void (*absorb)(const Layout&, float* blocks, const Forgetting&, const Contest&, const float* target,
-                   float real);
+    // One EM step for some entries of a conditioned contest.
+    void (*absorb)(const Layout&, float* blocks, const Forgetting&, const Contest&, const int* entries,
+                   int count);
     // Recomputes the derived rows after the parameters were set from outside.
     void (*refresh)(const Layout&, float* block);
     Support (*support)(const Layout&, const float* blocks, const Contest&);

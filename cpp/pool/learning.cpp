@@ -53,10 +53,8 @@ std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real,
     int surprising_output = -1;
     const int rated_output =
         static_cast<int>(rows_seen_ % outputs());  // outputs take turns to rate competitors
-    float total_relevance = 0.0F;
     for (int j = 0; j < outputs(); ++j) {
         const Blend& blend = work.verdicts[j];
-        if (j == rated_output) total_relevance = blend.relevance;
         Moments& moments = moments_[j];
         const double error = y[j] - frame_.unscale(inputs() + j, blend.mean);
         const double tolerated = std::max(
@@ -77,31 +75,55 @@ std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real,
         moments.variance = (1.0 - step) * (moments.variance + (step * offset * offset));
     }
 
-    bool mature = true;
-    const float* variances = contest.variances + (rated_output * contest.stride);
-    for (int i = 0; i < contest.size; ++i) {
-        Record& record = records_[contest.active[i]];
-        mature &= record.samples >= settings_.maturity;  // (17)
-        const float share = std::min(contest.weights[i] / (variances[i] * total_relevance + 1e-37F), 1.0F);
-        record.usefulness +=
-            (share - record.usefulness) / static_cast<float>(std::min(++record.age, usefulness_memory));
+    set_target(y, real, work.samples[0]);
+    std::optional<Surprise> surprise;
+    const auto is_mature = [&](CompetitorId id) {
+        return records_[id].samples >= settings_.maturity;
+    };  // (17)
+    if (surprising_output >= 0 && rows_seen_ >= schedule.birth &&
+        std::all_of(contest.active, contest.active + contest.size, is_mature)) {
+        const int closest = closest_of(contest, surprising_output, contest.sample->target[surprising_output]);
+        surprise = {.winner = contest.active[winner_of(contest)], .closest = contest.active[closest]};
     }
-
-    absorb(contest, y, real, work);
-    if (surprising_output < 0 || !mature || rows_seen_ < schedule.birth) return std::nullopt;
-    return Surprise{
-        .winner = contest.active[winner_of(contest)],
-        .closest = contest.active[closest_of(contest, surprising_output, work.target[surprising_output])]};
+    absorb(contest, rate(contest, rated_output, work));
+    return surprise;
 }
 
-void Pool::absorb(const Contest& contest, const double* y, bool real, Workspace& work) {
-    const Layout& layout = mixtures_.layout();
-    for (int j = 0; j < outputs(); ++j) work.target[j] = frame_.scale(inputs() + j, y[j]);
-    kernels_->absorb(layout, mixtures_.block(0), settings_.forgetting, contest, work.target.data(),
-                     real ? 1.0F : 0.0F);
-    for (const CompetitorId id : std::span(contest.active, contest.size)) {
-        mixtures_.block(id)[layout.count] = static_cast<float>(++records_[id].samples);
+// A senior competitor learns one row in four of those where its share is below average. That halves the
+// cost of EM, and loses nothing: it spends its Gaussians where it is heard.
+std::span<const int> Pool::rate(const Contest& contest, int output, Workspace& work) {
+    const float* variances = contest.variances + (output * contest.stride);
+    const float total = work.verdicts[output].relevance;
+    const float average = 1.0F / static_cast<float>(contest.size);
+    int* learners = work.learners(contest.size);
+    std::size_t count = 0;
+    for (int i = 0; i < contest.size; ++i) {
+        const CompetitorId id = contest.active[i];
+        Record& record = records_[id];
+        const float share = std::min(contest.weights[i] / (variances[i] * total + 1e-37F), 1.0F);
+        record.usefulness +=
+            (share - record.usefulness) / static_cast<float>(std::min(++record.age, usefulness_memory));
+        // Multiples of the golden ratio spread evenly over any periodic pattern in the stream.
+        const bool is_its_turn = (static_cast<std::uint32_t>(record.samples) * 2654435769U) >> 30U == 0;
+        learners[count] = i;
+        count += (record.samples < settings_.seniority) | (share > average) | is_its_turn;
+        count_sample(id);
     }
+    return {learners, count};
+}
+
+void Pool::set_target(const double* y, bool real, Sample& sample) const {
+    for (int j = 0; j < outputs(); ++j) sample.target[j] = frame_.scale(inputs() + j, y[j]);
+    sample.real = real ? 1.0F : 0.0F;
+}
+
+void Pool::absorb(const Contest& contest, std::span<const int> entries) {
+    kernels_->absorb(mixtures_.layout(), mixtures_.block(0), settings_.forgetting, contest, entries.data(),
+                     static_cast<int>(entries.size()));
+}
+
+void Pool::count_sample(CompetitorId id) {
+    mixtures_.block(id)[mixtures_.layout().count] = static_cast<float>(++records_[id].samples);
 }
 
 void Pool::remember(const double* x, const double* y, bool real) {

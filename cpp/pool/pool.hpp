@@ -39,6 +39,7 @@ struct PoolSettings {
     double birth_noise;
     double drift;
     std::int64_t maturity;
+    std::int64_t seniority;
     std::vector<float> relevance;  // the values of a RelevanceTable
     float relevance_first;
     float relevance_step;
@@ -157,16 +158,22 @@ class Pool {
     [[nodiscard]] RelevanceTable table() const;
     [[nodiscard]] Contest gather(std::span<const double> action, Workspace& work) const;
     [[nodiscard]] Contest condition(const Contest& contest) const;
-    [[nodiscard]] Contest condition_alone(CompetitorId id, Workspace& work) const;
+    // One competitor at the first `count` samples of the workspace.
+    [[nodiscard]] Contest question(CompetitorId id, int count, Workspace& work) const;
     [[nodiscard]] Blend verdict(const Contest& contest, int output) const;
 
-    void absorb(const Contest& contest, const double* y, bool real, Workspace& work);
+    // Updates the records of the active competitors, and returns the entries that are to learn.
+    std::span<const int> rate(const Contest& contest, int output, Workspace& work);
+    void set_target(const double* y, bool real, Sample& sample) const;
+    void absorb(const Contest& contest, std::span<const int> entries);
+    void count_sample(CompetitorId id);
     void remember(const double* x, const double* y, bool real);
 
     CompetitorId append(const Box& box, const Record& record);
     std::vector<const double*> recent_rows_in(const Box& box);
     void give_birth(const Box& box, std::optional<CompetitorId> parent, Workspace& work);
-    void inherit(Gaussian<float> gaussian, CompetitorId parent, Workspace& work) const;
+    void inherit(CompetitorId id, CompetitorId parent, Workspace& work);
+    void teach(CompetitorId id, std::span<const double* const> rows, Workspace& work);
 
     const Kernels* kernels_;
     PoolSettings settings_;

@@ -26,7 +26,7 @@ std::vector<double> Pool::curvature(CompetitorId id) const {
 
 void Pool::set_point(std::span<const double> coordinates, int first, Workspace& work) const {
     for (const double coordinate : coordinates) {
-        work.point[first] = frame_.scale(first, coordinate);
+        work.samples[0].point[first] = frame_.scale(first, coordinate);
         ++first;
     }
 }
@@ -53,9 +53,11 @@ Contest Pool::condition(const Contest& contest) const {
     return contest;
 }
 
-Contest Pool::condition_alone(CompetitorId id, Workspace& work) const {
-    *work.active(1) = id;
-    return condition(work.contest(mixtures_.layout(), 1));
+Contest Pool::question(CompetitorId id, int count, Workspace& work) const {
+    std::fill_n(work.active(count), count, id);
+    Contest contest = work.contest(mixtures_.layout(), count);
+    contest.sample_step = 1;
+    return condition(contest);
 }
 
 // Competes with a fixed weight, so it takes over as every competitor's sample count tends to zero.
@@ -151,7 +153,7 @@ double Pool::opinion(CompetitorId id, const double* x, Workspace& work, double* 
                      double* variance) const {
     check(id);
     set_point({x, x + inputs()}, 0, work);
-    const Contest contest = condition_alone(id, work);
+    const Contest contest = question(id, 1, work);
     for (int j = 0; j < outputs(); ++j) {
         mean[j] = frame_.unscale(inputs() + j, contest.means[j * contest.stride]);
         variance[j] = frame_.unscale_variance(inputs() + j, contest.variances[j * contest.stride]);

@@ -1,7 +1,7 @@
 // Births, removals and changes of range (section 3.1).
 #include <algorithm>
 #include <cmath>
-#include <ranges>
+#include <numeric>
 
 #include "kernels/dispatch.hpp"
 #include "pool/checks.hpp"
@@ -163,10 +163,10 @@ void Pool::give_birth(const Box& box, std::optional<CompetitorId> parent, Worksp
                                    : extent.low + (extent.side() * static_cast<float>(random_.uniform()));
         }
     }
+    if (parent) inherit(id, *parent, work);
     for (int k = 0; k < settings_.gaussians; ++k) {
         const auto gaussian = mixtures_.gaussian(id, k);
         gaussian.weight() = settings_.initial_weight;
-        if (parent) inherit(gaussian, *parent, work);
         for (int v = inputs(); v < variables(); ++v) {
             const Blend unknown = prior(v - inputs());
             mixtures_.floors(id)[v] = squared(settings_.output_floor * std::sqrt(unknown.variance));
@@ -178,33 +178,61 @@ void Pool::give_birth(const Box& box, std::optional<CompetitorId> parent, Worksp
         }
     }
     kernels_->refresh(mixtures_.layout(), mixtures_.block(id));
+    teach(id, rows, work);
+}
 
-    for (const double* row : std::views::reverse(rows)) {
-        set_point({row, row + inputs()}, 0, work);
-        absorb(condition_alone(id, work), row + inputs(), row[variables()] != 0.0, work);
+// From the last row to the first. Several rows share an E-step, since each alone would wait for the one
+// before.
+void Pool::teach(CompetitorId id, std::span<const double* const> rows, Workspace& work) {
+    while (!rows.empty()) {
+        const int count = std::min(
+            {static_cast<int>(rows.size()), (settings_.gaussians + 1) / 2, Workspace::max_questions});
+        for (Sample& sample : std::span(work.samples).first(count)) {
+            const double* row = rows.back();
+            rows = rows.first(rows.size() - 1);
+            for (int d = 0; d < inputs(); ++d) sample.point[d] = frame_.scale(d, row[d]);
+            set_target(row + inputs(), row[variables()] != 0.0, sample);
+        }
+        const std::span entries(work.learners(count), count);
+        std::iota(entries.begin(), entries.end(), 0);
+        absorb(question(id, count, work), entries);
+        for (int i = 0; i < count; ++i) count_sample(id);
     }
 }
 
-// Takes the parent's mean and variance at the Gaussian's centre, and its slopes across the Gaussian's width.
-void Pool::inherit(Gaussian<float> gaussian, CompetitorId parent, Workspace& work) const {
-    for (int d = 0; d < inputs(); ++d) work.point[d] = gaussian.mean(d);
-    const Contest centre = condition_alone(parent, work);
-    for (int j = 0; j < outputs(); ++j) {
-        gaussian.mean(inputs() + j) = std::clamp(centre.means[j * centre.stride], -1.0F, 1.0F);
-        gaussian.variance(inputs() + j) = std::min(centre.variances[j * centre.stride], 1.0F);
-    }
-    for (int d = 0; settings_.inherit_slopes && d < inputs(); ++d) {
-        if (frame_.is_constant(d)) continue;
-        const float reach = 0.5F * std::sqrt(gaussian.variance(d));
-        for (const float step : {-reach, reach}) {
-            work.point[d] = gaussian.mean(d) + step;
-            const Contest aside = condition_alone(parent, work);
+// Each Gaussian takes the parent's mean and variance at its centre, and its slopes across its width.
+void Pool::inherit(CompetitorId id, CompetitorId parent, Workspace& work) {
+    // Calls take(gaussian, variable, mean, variance) with what the parent says `step` away from each centre.
+    const auto ask = [&](int input, float step, auto take) {
+        for (int first = 0; first < settings_.gaussians; first += Workspace::max_questions) {
+            const int count = std::min(settings_.gaussians - first, Workspace::max_questions);
+            for (int i = 0; i < count; ++i) {
+                for (int d = 0; d < inputs(); ++d)
+                    work.samples[i].point[d] = mixtures_.gaussian(id, first + i).mean(d);
+                work.samples[i].point[input] += step;
+            }
+            const Contest answers = question(parent, count, work);
             for (int j = 0; j < outputs(); ++j) {
-                gaussian.slope(inputs() + j, d) +=
-                    std::clamp(aside.means[j * aside.stride], -1.0F, 1.0F) / (2.0F * step);
+                for (int i = 0; i < count; ++i) {
+                    const std::ptrdiff_t at = (j * answers.stride) + i;
+                    take(mixtures_.gaussian(id, first + i), inputs() + j,
+                         std::clamp(answers.means[at], -1.0F, 1.0F), answers.variances[at]);
+                }
             }
         }
-        work.point[d] = gaussian.mean(d);
+    };
+    ask(0, 0.0F, [](Gaussian<float> gaussian, int v, float mean, float variance) {
+        gaussian.mean(v) = mean;
+        gaussian.variance(v) = std::min(variance, 1.0F);
+    });
+    for (int d = 0; settings_.inherit_slopes && d < inputs(); ++d) {
+        if (frame_.is_constant(d)) continue;
+        const float reach = 0.5F * std::sqrt(mixtures_.gaussian(id, 0).variance(d));
+        for (const float step : {-reach, reach}) {
+            ask(d, step, [&](Gaussian<float> gaussian, int v, float mean, float) {
+                gaussian.slope(v, d) += mean / (2.0F * step);
+            });
+        }
     }
 }
 

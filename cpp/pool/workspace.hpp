@@ -17,10 +17,11 @@ constexpr std::ptrdiff_t rows_for(std::ptrdiff_t floats) { return (floats + row_
 
 class Workspace {
   public:
-    alignas(64) std::array<float, max_inputs> point{};
-    std::array<float, max_outputs> target{};
-    std::array<Blend, max_outputs> verdicts{};  // on the point last judged or learned, in scaled units
-    float log_samples = 0.0F;                   // the mean of (15) there, over the active competitors
+    static constexpr int max_questions = 16;
+
+    std::array<Sample, max_questions> samples{};  // an ordinary contest reads the first
+    std::array<Blend, max_outputs> verdicts{};    // on the point last judged or learned, in scaled units
+    float log_samples = 0.0F;                     // the mean of (15) there, over the active competitors
     BoxIndex::Selection selection;
     std::vector<Row> choices;
 
@@ -37,7 +38,8 @@ class Workspace {
             opinion_rows + (size * rows_for(layout.gaussians) * (2 + layout.outputs));
         if (std::ssize(rows_) < needed) rows_.resize(needed);
         const auto at = [&](std::ptrdiff_t array) { return rows_[array * rows].lanes.data(); };
-        return {.point = point.data(),
+        return {.sample = samples.data(),
+                .sample_step = 0,
                 .active = active_.data(),
                 .size = size,
                 .stride = rows * row_width,
@@ -49,7 +51,13 @@ class Workspace {
                 .gaussians = at(3 + (2 * layout.outputs))};
     }
 
+    int* learners(int entries) {
+        if (std::ssize(learners_) < entries) learners_.resize(entries);
+        return learners_.data();
+    }
+
   private:
+    std::vector<int> learners_;
     std::vector<CompetitorId> active_;
     std::vector<Row> rows_;
 };

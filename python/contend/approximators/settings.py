@@ -30,6 +30,7 @@ class Settings:
     max_competitors: int = 300
     recall: int = 256  # latest rows kept, to find the scales and to teach the newborn
     maturity: int = 200  # n_g in (17)
+    seniority: int = 2**62  # samples from which a competitor skips most rows that it has little say in
     birth_error: float = 1e-4  # e_g in (16) is this share of y's variance...
     birth_noise: float = 4.0  # ...or this multiple of the recent squared error, if that is more
     birth_floor: float = 0.0  # ...or this share of y's squared range, if that is more still

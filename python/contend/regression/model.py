@@ -1,6 +1,6 @@
 """A competitive approximator on an endless stream, and the upkeep that the core calls for now and then."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import exp, inf
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from contend.approximators.lifecycle import Lifecycle
 from contend.hints import Floats, State
 from contend.regression import screening
 
-SETTINGS = Settings()
+SETTINGS = Settings(cooldown=0.01, seniority=1000)
 FIRST_LOOK = 256  # rows
 LONGEST_WAIT = 4096  # rows between looks
 BURST = 128  # real rows between rehearsals
@@ -20,6 +20,14 @@ REHEARSALS = 2  # for each of them
 FADE = 2
 SETTLE = 128
 MARGIN = 0.2
+
+
+SPREAD = 0.55
+
+
+def _approximator(inputs: int, outputs: int, seed: int) -> CompetitiveApproximator:
+    spread = SPREAD * SETTINGS.gaussians ** (-1 / inputs)  # of each Gaussian's equal share of a box
+    return CompetitiveApproximator(inputs, outputs, replace(SETTINGS, initial_spread=spread), seed)
 
 
 @dataclass
@@ -47,7 +55,7 @@ class StreamModel(Lifecycle):
     ) -> None:
         columns = list(range(inputs)) if columns is None else columns
         self.inputs, self.outputs, self.memory, self._seed = inputs, outputs, memory, seed
-        self.approximator = approximator or CompetitiveApproximator(len(columns), outputs, SETTINGS, seed)
+        self.approximator = approximator or _approximator(len(columns), outputs, seed)
         super().__init__(self.approximator.pool, self.approximator.settings)
         self.core = Stream(self._pool, inputs, columns)
         self._agenda = Agenda()
