@@ -1,7 +1,6 @@
 #include "planning/planner.hpp"
 
 #include <cmath>
-#include <ranges>
 
 #include "pool/checks.hpp"
 
@@ -92,9 +91,9 @@ double Planner::roll_out(const double* start, const RolloutSettings& settings, R
     double next = values_.predict_one(state.data(), work);
     rollouts.targets.resize(rollouts.targets.size() + rollouts.steps.size());
     auto target = rollouts.targets.rbegin();
-    for (const Rollouts::Step& step : std::views::reverse(rollouts.steps)) {
-        const double error = step.reward + (step.discount * next) - step.taken_q;
-        *target++ = next = world_->values().nearest(step.best_q + (settings.trace * error));
+    for (auto step = rollouts.steps.rbegin(); step != rollouts.steps.rend(); ++step) {
+        const double error = step->reward + (step->discount * next) - step->taken_q;
+        *target++ = next = world_->values().nearest(step->best_q + (settings.trace * error));
     }
     return total;
 }
