@@ -57,7 +57,11 @@ def cross_at(x: np.ndarray, seed: int, test_low: float = -1, test_high: float = 
     problem = cross(seed, len(x))
     problem.x, problem.y = x, problem.y - cross_of(problem.x) + cross_of(x)
     kept = (test_low <= problem.test_x[:, 0]) & (problem.test_x[:, 0] <= test_high)
-    problem.test_x, problem.test_y, problem.truth = problem.test_x[kept], problem.test_y[kept], problem.truth[kept]
+    problem.test_x, problem.test_y, problem.truth = (
+        problem.test_x[kept],
+        problem.test_y[kept],
+        problem.truth[kept],
+    )
     return problem
 
 

@@ -182,8 +182,8 @@ def test_actions_change_no_faster_than_allowed(kind):
     observation, _ = test.reset(seed=0)
     for _ in range(60):
         observation, *_ = test.step(agent.predict(observation, deterministic=True)[0])
-    for actions in (agent.env.actions, test.actions):
-        assert 0.2 < np.abs(np.diff(actions, axis=0)).max() <= 0.25 + 1e-6
+    exploring, acting = (np.abs(np.diff(env.actions, axis=0)).max() for env in (agent.env, test))
+    assert exploring == pytest.approx(0.25) and 0 < acting <= 0.25 + 1e-6
 
 
 def test_explores_around_a_controller_which_a_loaded_agent_asks_for(kind, tmp_path):

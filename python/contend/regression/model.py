@@ -22,7 +22,7 @@ SETTLE = 128
 MARGIN = 0.2
 
 
-SPREAD = 0.55
+SPREAD = 0.5
 
 
 def _approximator(inputs: int, outputs: int, seed: int) -> CompetitiveApproximator:
@@ -158,6 +158,7 @@ class StreamModel(Lifecycle):
             twin._agenda.screening = 2**62
             twin.learn(*self.recollect())
             self.core.adopt(twin.core)
+            self.approximator.settings = twin.approximator.settings
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self._seed, self.core.rows_seen])
