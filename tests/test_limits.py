@@ -53,6 +53,12 @@ def test_too_large_a_space(observations, actions):
     assert_refused(lambda: make(observation_space=observations, action_space=actions), r"\b48\b")
 
 
+def test_a_pool_may_have_ten_thousand_competitors_and_no_more():
+    CompetitiveApproximator(2, 1, Settings(max_competitors=10_000))
+    with pytest.raises(ValueError, match="between 1 and 10000, got 10001"):
+        CompetitiveApproximator(2, 1, Settings(max_competitors=10_001))
+
+
 @pytest.mark.parametrize("setting", ["max_competitors", "gaussians", "recall"])
 def test_too_large_a_pool(setting):
     assert_refused(lambda: CompetitiveApproximator(2, 1, Settings(**{setting: 10**9})), "must be between")

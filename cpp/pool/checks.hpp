@@ -8,7 +8,7 @@
 namespace contend {
 
 // The index takes memory with the square of their number.
-inline constexpr int competitor_limit = 5'000;
+inline constexpr int competitor_limit = 10'000;
 
 // NaN fails too.
 template <class Number>
