@@ -32,7 +32,7 @@ def assert_refused(attempt, message):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_too_many_inputs(kind):
-    blank(kind)  # imports it
+    blank(kind), blank("Regressor")  # what `teach` imports would not load under the cap
     states = np.zeros((2, 50_000))
     log = contend.Transitions(states, [0, 1], [0, 1], states, [0, 0])
     assert_refused(lambda: teach(blank(kind, states.shape[1]), log), r"\b48\b")

@@ -24,7 +24,7 @@ DTYPES = st.sampled_from(["?", "u1", "i8", "f2", "f4", "f8", ">f8"])
 
 
 def examples(count):
-    return settings(max_examples=count * EFFORT, derandomize=True, deadline=None, database=None)
+    return settings(max_examples=count * EFFORT)
 
 
 @pytest.fixture(scope="module", params=KINDS)

@@ -139,7 +139,7 @@ def test_limits_are_refused(arguments, message):
         CompetitiveApproximator(*arguments)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=60)
 @given(st.integers(0, 2**31), st.integers(1, 12), st.lists(st.integers(-60, 60), min_size=1, max_size=4))
 def test_wild_streams_give_finite_answers(seed, inputs, exponents):
     rng = np.random.default_rng(seed)
