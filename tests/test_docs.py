@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import contend
+from contend import approximators, plots
 
 ROOT, PACKAGE = Path(__file__).parents[1], Path(contend.__file__).parent
 PAGES = {
@@ -47,3 +48,13 @@ def test_links_lead_to_files_and_headings():
                 titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, f"{page} links to {file}#{anchor}"
+
+
+def test_the_api_page_has_every_public_name_and_method():
+    written = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]*)`", PAGES["docs/api.md"]))))
+    names = {*contend.__all__, *approximators.__all__, *plots.__all__}
+    for kind in (getattr(contend, name) for name in contend.__all__):
+        ours = [base for base in getattr(kind, "__mro__", []) if base.__module__.startswith("contend.")]
+        names |= {name for base in ours for name in vars(base) if not name.startswith("_")}
+    # `from_state` is for `load`; scikit-learn adds the setters of its metadata requests.
+    assert {name for name in names - written if not name.endswith("_request")} == {"from_state"}
