@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <numbers>
-#include <ranges>
 
 #include "kernels/dispatch.hpp"
 #include "pool/checks.hpp"
@@ -74,7 +73,9 @@ std::optional<double> Mixture::density_if_low(std::span<const float> point) cons
 int Mixture::winner(const double* x) const {
     require_between("the number of Gaussians", size_, 1, max_gaussians);
     const std::vector<float> point = scaled(x);
-    return std::ranges::max(std::views::iota(0, size_), {}, [&](int k) { return log_density(k, point); });
+    std::vector<double> densities(size_);
+    for (int k = 0; k < size_; ++k) densities[k] = log_density(k, point);
+    return static_cast<int>(std::max_element(densities.begin(), densities.end()) - densities.begin());
 }
 
 std::optional<double> Mixture::learn(const double* x, double y, Workspace& work) {
