@@ -1,5 +1,6 @@
 """Model-free Q-learning in continuous states and actions: section 4 of Agostini and Celaya (2011)."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +14,8 @@ from contend.hints import Floats, State
 
 DEFAULT_GAMMA = 0.95
 # The targets never stop moving, so memories are short and no change counts as sudden.
-ADVANTAGES = Settings(forgetting=0.001, memory=12, drift=1e9, input_floor=0.03, max_competitors=80)
+ADVANTAGES = Settings(forgetting=0.001, memory=12, drift=1e9, input_floor=0.12, max_competitors=80)
+BOLDNESS = 2  # widens (22) under replay, which shrinks the variances without adding experience
 
 
 class QLearner(OnlineAgent):
@@ -29,7 +31,7 @@ class QLearner(OnlineAgent):
         self,
         env: Env | None = None,
         *,
-        replays: int = 16,
+        replays: int = 24,
         approximator: Approximator | None = None,
         action_levels: int | None = None,
         **arguments: Any,
@@ -41,9 +43,10 @@ class QLearner(OnlineAgent):
         self._choices: State = {"replays": replays, "action_levels": action_levels}
         self._candidates: Floats = candidate_actions(self._actions, action_levels)
         self._codes: Floats = self._actions.core.encode(self._candidates)
-        features, seed = self._observations.size, self._new_seed()
+        features, codes, seed = self._observations.size, self._codes.shape[1], self._new_seed()
         if approximator is None:
-            approximator = CompetitiveApproximator(features + self._codes.shape[1], 1, ADVANTAGES, seed)
+            settings = replace(ADVANTAGES, broad_inputs=codes)  # a rare action borrows from the others
+            approximator = CompetitiveApproximator(features + codes, 1, settings, seed)
         self.approximator: Approximator = self._checked(approximator)
         self._replay: Replay | None = None
         if replays:
@@ -72,12 +75,13 @@ class QLearner(OnlineAgent):
 
     def _explore(self, features: Floats, previous: Floats) -> Floats:
         means, variances = self.approximator.q_values(features, self._codes)
-        draws = means + np.sqrt(variances) * self._rng.standard_normal(means.shape)  # (22)
+        deviations = np.sqrt(variances) * (BOLDNESS if self._replay else 1)
+        draws = means + deviations * self._rng.standard_normal(means.shape)  # (22)
         return self._candidates[draws[..., 0].argmax(axis=-1)]  # (23)
 
     def _take_in(self, row: int, reward: float, terminated: bool) -> None:
         if self._replay:
-            return self._replay.take_in(row, reward, self.approximator, self._rng)
+            return self._replay.take_in(row, reward, terminated, self.approximator, self._rng)
         states, actions, rewards, reached, terminations = self._memory.steps(np.array([row]))
         targets = bellman_targets(self.approximator, rewards, reached, terminations, self._codes, self.gamma)
         x = np.concatenate([states, self._actions.core.encode(actions)], axis=1)

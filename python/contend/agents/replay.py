@@ -7,6 +7,7 @@ learns the advantage A has nothing else to fit.
 import numpy as np
 
 from contend.approximators import Approximator, CompetitiveApproximator, Settings
+from contend.checks import LARGEST
 from contend.experience.actions import ActionCodec
 from contend.experience.memory import CAPACITY, Memory
 from contend.hints import Floats, State
@@ -26,10 +27,13 @@ class Replay:
         self.values = CompetitiveApproximator(memory.features, 1, VALUES, seed)
         self._waiting: list[int] = []  # rows of the memory
         self._errors = np.zeros(CAPACITY)  # of V, when each row was last learned
-        self._lowest, self._highest = np.inf, -np.inf  # reward
+        self._lowest, self._highest = np.inf, -np.inf  # that V can be
 
-    def take_in(self, row: int, reward: float, advantages: Approximator, rng: np.random.Generator) -> None:
-        self._lowest, self._highest = min(self._lowest, reward), max(self._highest, reward)
+    def take_in(
+        self, row: int, reward: float, terminated: bool, advantages: Approximator, rng: np.random.Generator
+    ) -> None:
+        returns = reward, reward if terminated else reward / (1 - self._gamma)  # a last reward comes once
+        self._lowest, self._highest = min(self._lowest, *returns), max(self._highest, *returns)
         self._waiting.append(row)
         if len(self._waiting) >= BATCH:
             one, other = rng.integers(len(self._memory), size=(2, BATCH * self._replays))
@@ -40,27 +44,35 @@ class Replay:
     def _back_up(self, rows: np.ndarray, advantages: Approximator) -> None:
         states, actions, rewards, reached, terminations = self._memory.steps(rows)
         x = np.hstack([states, self._encode(actions)])
-        values, ahead = (self.values.predict(part)[0][:, 0] for part in (states, reached))
+        values, ahead = (self._possible(self.values.predict(part)[0][:, 0]) for part in (states, reached))
         gains = rewards + self._gamma * np.where(terminations, 0, ahead) - values  # (21), less V(s)
         best = advantages.q_values(states, self._codes)[0].max(axis=(1, 2))
         errors = gains + REFUND * np.maximum(best - advantages.predict(x)[0][:, 0], 0)
-        possible = np.outer([self._lowest, self._highest], [1, 1 / (1 - self._gamma)])
         advantages.learn(x, gains[:, None])
-        self.values.learn(
-            states, np.clip(values + OVERSHOOT * errors, possible.min(), possible.max())[:, None]
-        )
+        self.values.learn(states, self._possible(values + OVERSHOOT * errors)[:, None])
         self._errors[rows] = np.abs(errors)
+
+    def _possible(self, values: Floats) -> Floats:
+        return np.clip(values, self._lowest, self._highest)
 
     def state(self) -> State:
         return {
             "values": self.values.state(),
             "waiting": list(self._waiting),
             "errors": self._errors[: len(self._memory)].copy(),
-            "rewards": [self._lowest, self._highest],
+            "bounds": [self._lowest, self._highest],
         }
 
     def restore(self, state: State) -> None:
         self.values = CompetitiveApproximator.from_state(state["values"])
+        if (self.values.inputs, self.values.outputs) != (self._memory.features, 1):
+            raise ValueError(f"V must have {self._memory.features} inputs and one output")
         self._waiting = [range(len(self._memory))[row] for row in state["waiting"]]  # refuses a foreign row
         self._errors[: len(self._memory)] = state["errors"]
-        self._lowest, self._highest = map(float, state["rewards"])
+        if not np.isfinite(self._errors).all():
+            raise ValueError("the errors of the remembered steps must be finite")
+        if len(self._memory):  # before the first reward, there are no bounds
+            self._lowest, self._highest = map(float, state["bounds"])
+            most = LARGEST / (1 - self._gamma)
+            if not -most <= self._lowest <= self._highest <= most:
+                raise ValueError(f"the bounds of V must be finite and in order, got {state['bounds']}")
