@@ -44,6 +44,21 @@ def test_an_earlier_run_is_never_overwritten(capsys):
     assert contend.load("runs/Pendulum-v1-2/model.contend").steps == 120
 
 
+def test_a_plant_in_the_current_folder_is_found_and_closed(monkeypatch):
+    Path("my_rig.py").write_text(
+        "import gymnasium, support\n"
+        "closed = []\n"
+        "class Rig(support.Slider):\n"
+        "    def close(self): closed.append(self)\n"
+        "gymnasium.register('Rig-v0', Rig)\n"
+    )
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])  # as under the `contend` script
+    assert main(["train", "my_rig:Rig-v0", "--steps", "5", "--out", "run"]) == 0
+    assert main(["evaluate", "run", "my_rig:Rig-v0"]) == 0
+    del gym.registry["Rig-v0"]
+    assert len(sys.modules.pop("my_rig").closed) == 3
+
+
 def test_many_seeds_leave_the_models_and_curves_of_single_runs(capsys):
     quick = [*QUICK, "--agent", "qlearner"]
     assert main([*quick, "--seed", "4", "--seeds", "2", "--jobs", "1", "--out", "many"]) == 0

@@ -1,6 +1,7 @@
 """Ctrl-C, forks, threads and failing disks, for each kind of model."""
 
 import os
+import pickle
 import resource
 import signal
 import sys
@@ -85,6 +86,12 @@ def test_a_long_query_lets_other_readers_in_and_answers_an_interrupt(model, quer
     options = {"deterministic": True} if query == "predict" and hasattr(model, "q_values") else {}
     with ThreadPoolExecutor(1) as thread, pytest.raises(KeyboardInterrupt), alarms(on_alarm, 0.02, 0.02):
         getattr(model, query)(np.zeros((10**7, 1)), **options)
+
+
+def test_a_pickled_model_answers_and_learns_as_its_original(model):
+    twin = pickle.loads(pickle.dumps(model))
+    assert_same(answers(twin, STATES), answers(model, STATES))
+    assert_same(content(teach(twin, SECOND)), content(teach(model, SECOND)))
 
 
 def test_a_forked_child_learns_what_its_parent_would(model, tmp_path):

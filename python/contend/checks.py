@@ -1,5 +1,6 @@
 """Checks of numbers from a user or a file, whose messages name the value at fault."""
 
+import reprlib
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,22 @@ from contend.hints import Floats
 
 LARGEST = 1e50  # of an observation or a reward: returns and products of them must still fit the core
 MAX_COUNT = 2**50
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    """Always a copy."""
+    try:
+        return np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be an array of numbers, got {reprlib.repr(values)}: {error}"
+        ) from error
+
+
+def as_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool) and np.ravel(value).tolist() not in ([0], [1]):
+        raise ValueError(f"{name} must be true or false, got {reprlib.repr(value)}")
+    return bool(value)
 
 
 def require_finite(name: str, values: Floats) -> None:

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from contend.checks import require_whole
+from contend.experience.environments import require_single
 from contend.hints import Floats
 
 MAX_EPISODE_STEPS = 100_000
@@ -30,7 +31,11 @@ def evaluate(
 
     The episodes take turns through `options`, which go to `reset`: chosen starts, for example.
     """
+    require_single(env)
     require_whole("episodes", episodes, least=1)
+    require_whole("seed", seed)
+    if isinstance(options, dict):
+        raise TypeError(f"options must be a list of what `reset` takes, such as [{options}]")
     turns = cycle(options)
     return np.array([_run_episode(policy, env, seed + i, next(turns, None)) for i in range(episodes)])
 

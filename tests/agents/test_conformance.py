@@ -217,6 +217,10 @@ def test_confidence_follows_real_visits(kind):
         (([0], [0], [1, 2], [0]), "the reward must be one number"),
         (([0], [0], 0, [np.inf]), "the next observation must be finite"),
         (([0], [0, 0], 0, [0]), r"action must have shape \(1,\)"),
+        ((([0], {}), [0], 0, [0]), r"observation must be an array of numbers, got \(\[0\], {}\)"),
+        (([0], ([0], None), 0, [0]), r"action must be an array of numbers, got \(\[0\], None\)"),
+        (([0], [0], 0, [0], {}), "terminated must be true or false"),
+        (([0], [0], 0, [0], False, np.array([1, 0])), "truncated must be true or false"),
         (([0, 0], [0], 0, [0]), r"observation must have shape \(1,\)"),
     ],
 )
@@ -232,10 +236,14 @@ def test_what_is_not_supported_is_refused(kind):
     box = spaces.Box(-1, 1, (2,))
     with pytest.raises(ValueError, match="vector environments"):
         kind(gym.make_vec("Pendulum-v1", 2))
-    with pytest.raises(ValueError, match=r"image.*supported are"):
+    with pytest.raises(ValueError, match=r"supported are.*images are not"):
         kind(observation_space=spaces.Box(0, 255, (84, 84, 3), np.uint8), action_space=box)
     with pytest.raises(ValueError, match="unbounded; supported are"):
         kind(observation_space=box, action_space=spaces.Box(-np.inf, np.inf))
+    with pytest.raises(ValueError, match="cannot take actions in 2; supported are"):
+        kind(observation_space=box, action_space=2)
+    with pytest.raises(ValueError, match="one action or more"):
+        kind(Slider()).q_values([0], 0.5)
     with pytest.raises(ValueError, match="periodic"):
         kind(observation_space=box, action_space=box, periodic=[2])
     with pytest.raises(ValueError, match="gamma"):

@@ -181,6 +181,7 @@ def test_mistakes_are_named_and_leave_the_policy_alone(policy):
         (lambda: policy.fit(slider_log()[:0]), "no transitions"),
         (lambda: policy.predict([np.nan]), "finite"),
         (lambda: policy.predict([1, 2]), "shape"),
+        (lambda: policy.q_values([0], []), "one action or more"),
         (lambda: FittedQ().predict([0]), "call fit"),
         (lambda: FittedQ(gamma=1), "gamma"),
         (lambda: FittedQ(action_space=Discrete(2)).fit(slider_log()), "is not in Discrete"),
@@ -188,4 +189,6 @@ def test_mistakes_are_named_and_leave_the_policy_alone(policy):
     ]:
         with pytest.raises(ValueError, match=message):
             mistake()
+    with pytest.raises(TypeError, match="an instance"):
+        FittedQ(regressor=LinearRegression).fit(growing)
     np.testing.assert_array_equal(policy.predict(PLACES)[0], before)

@@ -93,6 +93,12 @@ def test_a_fault_is_named_with_its_file(text, roles, message):
         read(text, **roles)
 
 
+@pytest.mark.parametrize("roles", [{"terminated": False}, {"reward": 0.0}, {"periodic": True}])
+def test_a_constant_is_not_taken_for_a_columns_place(roles):
+    with pytest.raises(TypeError, match="takes names of columns"):
+        read(CLEAN, **roles)
+
+
 def test_episodes_and_files_are_never_joined_and_dropped_rows_are_counted():
     read("episode,obs,action,reward\na,1,0,0\na,2,0,0\nb,3,1,0\nb,4,1,0\n", "run1.csv")
     read("episode,obs,action,reward\nb,4,0,0\nb,6,,\n", "run[2].csv")

@@ -16,6 +16,7 @@ from contend.agents.world.logged import model_of
 from contend.checks import require_finite, require_whole
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, crowds, spread_rows
+from contend.experience.environments import require_single
 from contend.experience.spaces import Space
 from contend.experience.transitions import Transitions, require_log
 from contend.hints import Floats, State
@@ -98,7 +99,7 @@ class FittedQ:
         """The discounted return expected from each of `actions`, for one observation or a batch."""
         fit = self._fit
         features, shape = fit.features(observation)
-        vectors = fit.coding.inward(np.array([fit.coding.outer.to_vector(action) for action in actions]))
+        vectors = fit.coding.inward(fit.coding.outer.to_matrix(actions))
         return fit.q_values(features, vectors).reshape(*shape, len(vectors))
 
     def confidence(self, observation: Any) -> Any:
@@ -142,6 +143,7 @@ class FittedQ:
     def set_env(self, env: Any) -> None:
         """Check that the policy suits an environment. It has no other use for one."""
         if env is not None:
+            require_single(env)
             self._fit.coding.require_suits(env.observation_space, env.action_space)
 
     @property

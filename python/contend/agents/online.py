@@ -14,7 +14,7 @@ from contend import archive
 from contend._core import MAX_INPUTS
 from contend.agents import restraint
 from contend.agents.bellman import require_discount
-from contend.checks import MAX_COUNT, require_finite, require_whole
+from contend.checks import MAX_COUNT, as_flag, as_floats, require_finite, require_whole
 from contend.experience import environments, spaces
 from contend.experience.actions import ActionCodec
 from contend.experience.memory import Memory, Step
@@ -220,20 +220,20 @@ class OnlineAgent(ABC):
     def _record(
         self, features: Floats, action: Floats, reward: Any, reached: Floats, terminated: Any, truncated: Any
     ) -> None:
-        encode, rewards = self._actions.core.encode, np.array(reward, dtype=np.float64).reshape(-1)
+        terminated, truncated = as_flag("terminated", terminated), as_flag("truncated", truncated)
+        encode, rewards = self._actions.core.encode, as_floats("the reward", reward).reshape(-1)
         step = Step(features, encode(self._applied), action, rewards, reached, encode(action))
-        place = self._memory.add(step.row(bool(terminated), not self._in_episode), self._rng)
+        place = self._memory.add(step.row(terminated, not self._in_episode), self._rng)
         self.steps += 1
         self._applied = self._last_explored = self._last_greedy = action
         self._in_episode = True
         if terminated or truncated:
             self._end_episode()
-        self._take_in(place, rewards[0], bool(terminated))
+        self._take_in(place, rewards[0], terminated)
 
     def q_values(self, observation: Any, actions: Iterable[Any]) -> Floats:
         """The discounted return expected from each of `actions`, for one observation or a batch."""
-        vectors = np.array([self._actions.to_vector(action) for action in actions])
-        return self._q_values(self._observations.encode(observation), vectors)
+        return self._q_values(self._observations.encode(observation), self._actions.to_matrix(actions))
 
     def confidence(self, observation: Any) -> Any:
         """From 0 to 1: how much real experience backs a state, or each of a batch. It is 0.5 at ten steps."""
@@ -248,6 +248,11 @@ class OnlineAgent(ABC):
         with self._lock:
             state = self._state()
         archive.write(path, {"kind": type(self).__name__, **state})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy holds what a file would."""
+        with self._lock:
+            return self.from_state, (self._state(),)
 
     def _state(self) -> State:
         return {

@@ -6,7 +6,7 @@ agent acts on the best so far.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -56,6 +56,9 @@ class Policy:
             raise ValueError(f"its model has {len(world.known)} features, but its observations {features}")
         _planner(world, draft)  # checks the draft's shape
         return cls(world, values, draft)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.state(), len(self.world.known), self.world.actions)
 
 
 class ValueIteration:

@@ -20,8 +20,9 @@ class RegressorQ:
     """One regressor for each discrete action, or one over states and continuous actions. It scales them."""
 
     def __init__(self, regressor: Any, places: Neighbours, gamma: float, rng: np.random.Generator) -> None:
-        if not all(hasattr(regressor, method) for method in ("fit", "predict", "get_params")):
-            raise TypeError(f"regressor must be a scikit-learn regressor, got {regressor!r}")
+        needs = "fit", "predict", "get_params"
+        if isinstance(regressor, type) or not all(hasattr(regressor, method) for method in needs):
+            raise TypeError(f"regressor must be an instance of a scikit-learn regressor, got {regressor!r}")
         self.places, self.gamma, self.actions = places, gamma, candidate_actions(places.codec)
         unseeded = [k for k, v in regressor.get_params().items() if k.endswith("random_state") and v is None]
         self._regressor = deepcopy(regressor).set_params(**dict.fromkeys(unseeded, int(rng.integers(2**31))))

@@ -1,6 +1,7 @@
 """`contend train` and `contend evaluate`."""
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import Any
 import gymnasium as gym
 
 import contend
-from contend.cli.options import CURVE, MODEL, make_folder, natural, positive
+from contend.cli.options import CURVE, MODEL, make_folder, model_file, natural, positive
 from contend.curves import Point, Run, summarise, write_runs
+
+Env = gym.Env[Any, Any]
 
 AGENTS = {"dynaq": "DynaQ", "qlearner": "QLearner"}
 PICTURE = "curve.png"
@@ -19,13 +22,17 @@ PICTURE = "curve.png"
 def train(options: argparse.Namespace) -> None:
     if options.seeds and options.resume:
         raise ValueError("--seeds starts new agents, so it cannot go with --resume")
-    (_train_many if options.seeds else _train_one)(options)
+    with _make_env(options) as env:
+        if options.seeds:
+            _train_many(options, env)
+        else:
+            with _make_env(options) as test_env:
+                _train_one(options, env, test_env)
 
 
-def _train_one(options: argparse.Namespace) -> None:
+def _train_one(options: argparse.Namespace, env: Env, test_env: Env) -> None:
     from tqdm import tqdm
 
-    env, test_env = _make_env(options), _make_env(options)
     agent = _resumed(options.resume, env) if options.resume else _maker(options)(env, seed=options.seed)
     folder = make_folder(options.out, options.env_id, (MODEL, CURVE, PICTURE))
     run = Run(type(agent).__name__, None if options.resume else options.seed, curve=[])
@@ -43,10 +50,10 @@ def _train_one(options: argparse.Namespace) -> None:
     print(f"{summary}, after {point.seconds:.1f} s of learning")
 
 
-def _train_many(options: argparse.Namespace) -> None:
+def _train_many(options: argparse.Namespace, env: Env) -> None:
     from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
-    env, name = _make_env(options), AGENTS[options.agent]
+    name = AGENTS[options.agent]
     _maker(options)(env)  # a mistake shows before any folder or process is made
     models = {seed: f"model-{seed}.contend" for seed in range(options.seed, options.seed + options.seeds)}
     folder = make_folder(options.out, options.env_id, (*models.values(), CURVE, PICTURE))
@@ -56,8 +63,9 @@ def _train_many(options: argparse.Namespace) -> None:
     make_env = partial(gym.make, env.spec or options.env_id)  # another process may not have registered it
 
     def train_seed(seed: int, path: Path) -> Run:
-        agent = _maker(options)(make_env(), seed=seed)
-        return Run(name, seed, list(_saving(agent, make_env(), path, options)))
+        with make_env() as own_env, make_env() as test_env:
+            agent = _maker(options)(own_env, seed=seed)
+            return Run(name, seed, list(_saving(agent, test_env, path, options)))
 
     jobs = (delayed(train_seed)(seed, folder.resolve() / model) for seed, model in models.items())
     runs = Parallel(options.jobs or -1)(jobs)
@@ -71,7 +79,7 @@ def _train_many(options: argparse.Namespace) -> None:
 
 def _saving(
     agent: Any,
-    test_env: gym.Env[Any, Any],
+    test_env: Env,
     path: Path,
     options: argparse.Namespace,
     callback: Callable[[Any], bool] | None = None,
@@ -90,12 +98,13 @@ def _maker(options: argparse.Namespace) -> partial[Any]:
     return partial(getattr(contend, AGENTS[options.agent]), gamma=options.gamma, periodic=options.periodic)
 
 
-def _resumed(path: Path, env: gym.Env[Any, Any]) -> Any:
+def _resumed(path: Path, env: Env) -> Any:
     agent = contend.load(path, env=env)
     if not hasattr(agent, "learn"):
         raise ValueError(f"{path} was fitted to a log, and cannot learn step by step")
     if isinstance(agent, contend.DynaQ):
         agent.auto_plan = True  # nobody here would call plan
+    print(f"Resuming a {type(agent).__name__} at {agent.steps:,} steps, with its own seed, gamma and angles")
     return agent
 
 
@@ -111,9 +120,8 @@ def _draw(folder: Path, runs: list[Run], options: argparse.Namespace) -> None:
 
 
 def evaluate(options: argparse.Namespace) -> None:
-    env = _make_env(options)
-    agent = contend.load(options.model, env=env)
-    returns = _tester(options)(agent, env)
+    with _make_env(options) as env:
+        returns = _tester(options)(contend.load(options.model, env=env), env)
     print(_summary(returns.mean(), returns.std(), f"{len(returns)} episodes"))
 
 
@@ -121,7 +129,9 @@ def _summary(mean: float, deviation: float, sample: str) -> str:
     return f"Mean return {mean:.1f} (deviation {deviation:.1f}) over {sample}"
 
 
-def _make_env(options: argparse.Namespace) -> gym.Env[Any, Any]:
+def _make_env(options: argparse.Namespace) -> Env:
+    if ":" in options.env_id:  # as under `python -m contend`, a module may lie in the current folder
+        sys.path.append(str(Path.cwd()))
     try:
         return gym.make(options.env_id, max_episode_steps=options.time_limit)
     except (gym.error.Error, ImportError) as error:
@@ -131,7 +141,7 @@ def _make_env(options: argparse.Namespace) -> gym.Env[Any, Any]:
 def add_commands(commands: Any) -> None:
     training = commands.add_parser("train", help="learn a controller for a Gymnasium environment")
     testing = commands.add_parser("evaluate", help="measure the return of a saved model")
-    testing.add_argument("model", metavar="MODEL", type=Path, help="a file that train, fit or save wrote")
+    testing.add_argument("model", metavar="MODEL", type=model_file, help="a saved model, or its run's folder")
     for command, run in ((training, train), (testing, evaluate)):
         command.set_defaults(run=run)
         add = command.add_argument
@@ -149,4 +159,4 @@ def add_commands(commands: Any) -> None:
     add("--periodic", type=int, nargs="+", default=(), metavar="COLUMN", help="observed raw angles")
     add("--eval-every", type=positive, metavar="STEPS", help="(default: a tenth of --steps)")
     add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
-    add("--resume", type=Path, metavar="MODEL", help="go on from a saved model, with its own settings")
+    add("--resume", type=model_file, metavar="MODEL", help="go on from a saved model, with its own settings")

@@ -48,6 +48,11 @@ def free_file(wanted: Path | None, usual: Path) -> Path:
     return wanted
 
 
+def model_file(text: str) -> Path:
+    """A run's folder stands for its model."""
+    return Path(text, MODEL) if Path(text).is_dir() else Path(text)
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, got {text!r}")

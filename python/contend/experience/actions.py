@@ -1,5 +1,6 @@
 """Turns actions into vectors of factors and back. A factor is a number in the user's units, or a category."""
 
+from collections.abc import Iterable
 from math import prod
 from typing import Any
 
@@ -8,6 +9,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from contend._core import MAX_INPUTS, Actions
+from contend.checks import as_floats
 from contend.experience.spaces import Space
 from contend.hints import Floats
 
@@ -17,21 +19,22 @@ UNBOUNDED = 1e30  # float32's largest number often stands in for infinity
 
 class ActionCodec:
     def __init__(self, space: Space, max_change: ArrayLike | None = None) -> None:
+        if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete):
+            raise ValueError(f"cannot take actions in {space}; {SUPPORTED}")
         if not 0 < (size := prod(space.shape or ())) <= MAX_INPUTS:
             raise ValueError(f"an action must have from 1 to {MAX_INPUTS} numbers, got {size:,}")
-        match space:
-            case spaces.Box() if space.low.dtype.kind == "f":
-                low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
-                if max(np.abs(low).max(), np.abs(high).max()) > UNBOUNDED:
-                    raise ValueError(f"the action space {space} is unbounded; {SUPPORTED}")
-                counts, starts = np.zeros(len(low), int), np.zeros(len(low), int)
-            case spaces.Discrete() | spaces.MultiDiscrete():
-                counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(int)
-                if counts.max() > MAX_INPUTS:
-                    raise ValueError(f"{space} exceeds the limit of {MAX_INPUTS} discrete actions")
-                low, high, starts = np.zeros(len(counts)), counts - 1.0, np.ravel(space.start)
-            case _:
-                raise ValueError(f"cannot take actions in {space}; {SUPPORTED}")
+        if isinstance(space, spaces.Box):
+            if space.low.dtype.kind != "f":
+                raise ValueError(f"the action space {space} holds whole numbers; {SUPPORTED}")
+            low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
+            if max(np.abs(low).max(), np.abs(high).max()) > UNBOUNDED:
+                raise ValueError(f"the action space {space} is unbounded; {SUPPORTED}")
+            counts, starts = np.zeros(size, int), np.zeros(size, int)
+        else:
+            counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(int)
+            if counts.max() > MAX_INPUTS:
+                raise ValueError(f"{space} exceeds the limit of {MAX_INPUTS} discrete actions")
+            low, high, starts = np.zeros(size), counts - 1.0, np.ravel(space.start)
         self.space, self.low, self.high, self.size = space, low, high, size
         self.is_discrete = bool(counts.any())
         self.is_limited = max_change is not None
@@ -45,10 +48,15 @@ class ActionCodec:
         return type(self), (self.space, self.max_change if self.is_limited else None)
 
     def to_vector(self, action: Any) -> Floats:
-        values = np.array(action, dtype=np.float64)
+        values = as_floats("an action", action)
         if values.size != self.size:
             raise ValueError(f"an action must have shape {self._shape}, got {values.shape}")
         return self.to_vectors(values.reshape(self.size))
+
+    def to_matrix(self, actions: Iterable[Any]) -> Floats:
+        if not isinstance(actions, Iterable) or not (vectors := list(map(self.to_vector, actions))):
+            raise ValueError(f"actions must list one action or more, got {actions!r}")
+        return np.array(vectors)
 
     def to_vectors(self, flat: Floats) -> Floats:
         if flat.shape[-1] != self.size:

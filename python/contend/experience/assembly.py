@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from contend.experience import timing
-from contend.experience.columns import AMBIGUOUS, Columns, Names, option, plain
+from contend.experience.columns import AMBIGUOUS, USUAL, Columns, Names, listed, option, plain
 from contend.experience.expressions import calculate
 from contend.experience.tables import Table
 from contend.experience.transitions import Source, Transitions
@@ -44,12 +44,8 @@ class Assembly:
             role: rule for role in ("reward", "terminated") if self._is_rule(rule := getattr(layout, role))
         }
         self._names = {
-            role: []
-            if role in self._rules
-            else self._columns.find(role, getattr(layout, role), required=i < 3)
-            for i, role in enumerate(
-                ("state", "action", "reward", "next_state", "terminated", "truncated", "episode", "time")
-            )
+            role: [] if role in self._rules else self._columns.find(role, getattr(layout, role))
+            for role in USUAL
         }
         if layout.next_state is None and not self._names["next_state"]:
             twins = [self._columns.matching(f"next_{name}") for name in self._names["state"]]
@@ -206,9 +202,8 @@ class Assembly:
         return result
 
     def _angles(self, labels: tuple[str, ...]) -> tuple[int, ...]:
-        given, names = self._layout.periodic, [plain(label) for label in labels]
-        angles = set()
-        for angle in [given] if isinstance(given, str | int) else given:
+        names, angles = [plain(label) for label in labels], set()
+        for angle in listed("periodic", self._layout.periodic):
             if (plain(angle) not in names) if isinstance(angle, str) else (angle not in range(len(names))):
                 raise ValueError(f"periodic must name state variables, out of {list(labels)}; got {angle!r}")
             angles.add(names.index(plain(angle)) if isinstance(angle, str) else int(angle))

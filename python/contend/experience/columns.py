@@ -1,7 +1,7 @@
 """Finds the columns of a table that play each role in a log."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -14,20 +14,29 @@ Names = str | int | Sequence[str | int]  # of columns, or their places from 0
 STATES = ("obs", "observation", "observations", "state", "states")
 USUAL = {
     "state": STATES,
-    "next_state": (*(f"next_{name}" for name in STATES), "new_obs"),
     "action": ("action", "actions"),
     "reward": ("reward", "rewards"),
+    "next_state": (*(f"next_{name}" for name in STATES), "new_obs"),
     "terminated": ("terminated", "termination", "terminations", "terminal", "terminals", "absorbing"),
     "truncated": ("truncated", "truncation", "truncations", "timeout", "timeouts"),
     "episode": ("episode", "episodes", "episode_id", "eps_id"),
     "time": ("time", "t", "timestamp", "time_s"),
 }
+REQUIRED = ("state", "action", "reward")
 AMBIGUOUS = ("done", "dones", "last")
 
 
 def plain(name: str) -> str:
     """The form in which names are compared, and used in expressions: `Angle (rad)` is `angle_rad`."""
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+
+
+def listed(role: str, given: Names) -> list[str | int]:
+    """False must not pass for the place 0."""
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str | Integral) and not isinstance(name, bool) for name in names):
+        raise TypeError(f"{role} takes names of columns or their places, or [] for none; got {given!r}")
+    return names
 
 
 class Columns:
@@ -48,11 +57,10 @@ class Columns:
         suffixes = ((re.fullmatch(rf"{wanted}_?(\d+)", plain(column)), column) for column in self.table)
         return same or [column for _, column in sorted((int(s[1]), c) for s, c in suffixes if s)]
 
-    def find(self, role: str, given: Names | None, required: bool = False) -> list[str]:
+    def find(self, role: str, given: Names | None) -> list[str]:
         """The columns given for a role, or else those with one of its usual names."""
         if given is not None:
-            names = [given] if isinstance(given, str | int | np.integer) else given
-            found = [column for name in names for column in self.matching(name) or self.refuse(name)]
+            found = [column for name in listed(role, given) for column in self._required(name)]
         else:
             usual = [found for name in USUAL[role] if (found := self.matching(name))]
             if len(usual) > 1:
@@ -60,12 +68,14 @@ class Columns:
                     f"both {usual[0]} and {usual[1]} could be the {role}: choose with {option(role)}"
                 )
             found = usual[0] if usual else []
-        if required and not found:
+        if role in REQUIRED and not found:
             raise ValueError(f"no column is named like the {role}: give {option(role)}. {self._listing()}")
         return found
 
-    def refuse(self, name: str | int) -> list[str]:
-        raise ValueError(f"there is no column {name!r}. {self._listing()}")
+    def _required(self, name: str | int) -> list[str]:
+        if not (found := self.matching(name)):
+            raise ValueError(f"there is no column {name!r}. {self._listing()}")
+        return found
 
     def values(self, names: Sequence[str]) -> Floats:
         for name in names:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from contend.checks import require_whole
 from contend.experience import tables, timing
 from contend.experience.assembly import Assembly, Layout, Rule
 from contend.experience.columns import Names
 from contend.experience.minari_data import is_minari, read_minari
-from contend.experience.transitions import Transitions, joined
+from contend.experience.transitions import Transitions, joined, require_log
 
 
 def read_transitions(
@@ -46,6 +47,8 @@ def read_transitions(
     """
     if dt is not None and not 0 < dt < np.inf:
         raise ValueError(f"dt must be a positive number, got {dt}")
+    if skip_rows is not None:
+        require_whole("skip_rows", skip_rows)
     if decimal not in (".", ","):
         raise ValueError(f"decimal must be '.' or ',', got {decimal!r}")
     layout = Layout(
@@ -129,6 +132,7 @@ def write_transitions(log: Transitions, path: str | os.PathLike[str], *, overwri
 
     A log that was read from files also gets the column `row`, and from several `file`: their places from 0.
     """
+    require_log(log)
     table: tables.Table = {}
     if log.origins is not None:
         table = {"file": log.origins[:, 0]} if len(log.source.files) > 1 else {}

@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from contend.experience.observations import ObservationCodec
 from contend.experience.transitions import Source, Transitions
 from contend.extras import require
-from contend.hints import Floats
 
 PREFIX = "minari:"
 
@@ -26,13 +24,13 @@ def read_minari(source: Any) -> Transitions:
         source = require("minari", "minari").MinariDataset(source / "data")
     elif isinstance(source, str):
         source = require("minari", "minari").load_dataset(source.removeprefix(PREFIX))
-    ObservationCodec(source.observation_space)  # refuses images before they are read
+    codec = ObservationCodec(source.observation_space)  # refuses images before they are read
     parts = []
     for episode in source.iterate_episodes():
-        states = _flat(episode.observations, source.observation_space)  # one more than there are steps
+        states = codec.flatten(episode.observations)  # one more than there are steps
         cut = np.array(episode.truncations)
         cut[-1] |= not episode.terminations[-1]
-        actions = _flat(episode.actions, source.action_space)
+        actions = np.reshape(episode.actions, (len(cut), -1))
         parts.append((states[:-1], actions, episode.rewards, states[1:], episode.terminations, cut))
     if not parts:
         raise ValueError("it has no episodes")
@@ -40,10 +38,3 @@ def read_minari(source: Any) -> Transitions:
     log.source = Source(observation_space=source.observation_space, action_space=source.action_space)
     log.origins = np.c_[np.zeros(len(log), int), np.arange(len(log))]
     return log
-
-
-def _flat(values: Any, space: spaces.Space[Any]) -> Floats:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        return np.hstack([_flat(values[key], part) for key, part in parts])
-    return np.reshape(values, (len(values), -1))

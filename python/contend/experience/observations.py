@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from contend._core import MAX_INPUTS
-from contend.checks import require_finite
+from contend.checks import as_floats, require_finite
 from contend.experience.spaces import Space
 from contend.hints import Floats
 
@@ -16,7 +16,7 @@ Path = tuple[Any, ...]  # of keys into nested dicts and tuples
 
 SUPPORTED = (
     "supported are Box, Discrete, MultiDiscrete and MultiBinary observations, and Dicts and Tuples of them, "
-    f"with fewer than {MAX_INPUTS} numbers in all"
+    f"with fewer than {MAX_INPUTS} numbers in all, counting each value of a category; images are not"
 )
 
 
@@ -28,7 +28,7 @@ class ObservationCodec:
         self._leaves = list(_leaves(space, ()))
         self.flat_size = sum(prod(leaf.shape or ()) for _, leaf in self._leaves)
         if not 0 < (numbers := spaces.flatdim(space)) < MAX_INPUTS:
-            raise ValueError(f"the observation has {numbers:,} numbers (an image?); {SUPPORTED}")
+            raise ValueError(f"the observation has {numbers:,} numbers; {SUPPORTED}")
         low, high, categorical = np.hstack([_columns(leaf) for _, leaf in self._leaves])
         self.periodic = _checked_angles(periodic, np.flatnonzero(categorical == 0).tolist())
         self._plain = [i for i in range(self.flat_size) if not categorical[i] and i not in self.periodic]
@@ -44,10 +44,10 @@ class ObservationCodec:
     def encode(self, observation: Any) -> Floats:
         """The features of one observation as a vector, or of a batch as a matrix. Always a copy."""
         if self._is_vector:
-            features = np.array(observation, dtype=np.float64)
+            features = as_floats("an observation", observation)
             if features.ndim in (1, 2) and features.shape[-1] == self.size:
                 return features
-        return self.features(self._flatten(observation))
+        return self.features(self.flatten(observation))
 
     def features(self, flat: Floats) -> Floats:
         """The same for observations that are flat already."""
@@ -66,7 +66,8 @@ class ObservationCodec:
                 raise ValueError(f"column {column} of the observation must be one of {values.astype(int)}")
         return np.concatenate(parts, axis=-1)
 
-    def _flatten(self, observation: Any) -> Floats:
+    def flatten(self, observation: Any) -> Floats:
+        """The numbers of one observation or a batch, in the space's order."""
         parts = []
         for path, leaf in self._leaves:
             value, shape = observation, leaf.shape or ()
@@ -75,7 +76,7 @@ class ObservationCodec:
                     value = value[key]
             except (LookupError, TypeError) as error:
                 raise ValueError(f"the observation lacks the entry {list(path)} of {self.space}") from error
-            array = np.array(value, dtype=np.float64)
+            array = as_floats("an observation", value)
             if shape not in (array.shape, array.shape[1:]):
                 raise ValueError(
                     f"an observation must have shape {shape}, or be a batch of them; got {array.shape}"

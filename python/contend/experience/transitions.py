@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contend.checks import require_finite
+from contend.checks import as_floats, require_finite
 from contend.experience.spaces import Space
 from contend.hints import Floats
 
@@ -147,10 +147,7 @@ def _shares(column: Floats) -> str:
 
 
 def _table(name: str, values: ArrayLike, rows: int | None = None, width: int | None = None) -> Floats:
-    try:
-        table = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of numbers: {error}") from error
+    table = as_floats(name, values)
     if table.ndim == 0:
         raise ValueError(f"{name} must have a row for each transition, got the single value {table}")
     table = table.reshape(len(table), int(np.prod(table.shape[1:])))
