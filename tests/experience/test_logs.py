@@ -81,6 +81,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(text, roles):
         (CLEAN.replace("obs_1", "state"), {}, "could be the state"),
         (CLEAN.encode("utf-16"), {}, "UTF-8"),
         (CLEAN.split("\n")[0], {}, "no rows"),
+        ("", {}, "it is empty"),
         (CLEAN, {"action": "torque"}, "no column 'torque'"),
         (CLEAN, {"periodic": "angle"}, "periodic must name"),
         (CLEAN, {"dt": 0.1}, "dt needs the time"),

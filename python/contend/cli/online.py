@@ -64,8 +64,8 @@ def _train_many(options: argparse.Namespace, env: Env) -> None:
 
     def train_seed(seed: int, path: Path) -> Run:
         with make_env() as own_env, make_env() as test_env:
-            agent = _maker(options)(own_env, seed=seed)
-            return Run(name, seed, list(_saving(agent, test_env, path, options)))
+            curve = list(_saving(_maker(options)(own_env, seed=seed), test_env, path, options))
+        return Run(name, seed, curve)
 
     jobs = (delayed(train_seed)(seed, folder.resolve() / model) for seed, model in models.items())
     runs = Parallel(options.jobs or -1)(jobs)

@@ -25,7 +25,9 @@ SPACED = str.maketrans("[]()", "    ")
 
 def read_table(path: Path, decimal: str = ".", skip_rows: int | None = None) -> Table:
     """Anything that is neither Parquet nor npz is taken for delimited text."""
-    _require_small(path.stat().st_size)
+    if not (size := path.stat().st_size):
+        raise ValueError("it is empty")
+    _require_small(size)
     if path.suffix.lower() in NPZ:
         return _read_arrays(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
