@@ -8,9 +8,12 @@ from gymnasium.spaces import Box
 
 import contend
 from contend import archive
+from logged import slider_log
 
 KINDS = ["DynaQ", "QLearner", "FittedQ", "Regressor"]
 SPEED = Box(-1, 1, (1,))
+LOG = slider_log(120)
+FIRST, SECOND = LOG[:60], LOG[60:]
 
 
 def blank(kind, width=1, action_space=SPEED):

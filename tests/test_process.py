@@ -14,20 +14,10 @@ import numpy as np
 import pytest
 
 import contend
-from kinds import KINDS, answers, assert_finite, blank, content, teach
-from logged import slider_log
+from kinds import FIRST, LOG, SECOND, answers, assert_finite, content, teach
 from support import alarms, assert_same, forked
 
-LOG = slider_log(120)
-FIRST, SECOND = LOG[:60], LOG[60:]
 STATES = np.linspace(-1, 1, 20)[:, None]
-
-
-@pytest.fixture(scope="module", params=KINDS)
-def saved(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("models") / request.param
-    teach(blank(request.param), FIRST).save(path)
-    return path
 
 
 @pytest.fixture

@@ -12,12 +12,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import contend
 from contend import archive
-from kinds import KINDS, SPEED, answers, assert_finite, blank, content, teach
-from logged import slider_log
+from kinds import FIRST, KINDS, SPEED, answers, assert_finite, blank, content, teach
 from support import assert_same
 
 EFFORT = int(os.environ.get("CONTEND_TEST_EFFORT", "1"))  # multiplies the examples, for a deeper search
-LOG = slider_log(60)
 STATES = np.array([[-0.5], [0.1], [30.0]])
 MAGNITUDES = st.sampled_from([0, 1e-320, 1e-99, 1e-30, 1e-3, 1, 1e9, 3e38, 4e49])
 DTYPES = st.sampled_from(["?", "u1", "i8", "f2", "f4", "f8", ">f8"])
@@ -25,13 +23,6 @@ DTYPES = st.sampled_from(["?", "u1", "i8", "f2", "f4", "f8", ">f8"])
 
 def examples(count):
     return settings(max_examples=count * EFFORT)
-
-
-@pytest.fixture(scope="module", params=KINDS)
-def saved(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("models") / request.param
-    teach(blank(request.param), LOG).save(path)
-    return path
 
 
 @st.composite
@@ -99,7 +90,7 @@ def test_one_bad_number_in_a_batch_is_named_and_changes_nothing(saved, data):
         data.draw(st.sampled_from(["observations", "rewards", *others])),
         data.draw(st.integers(0, 59)),
     )
-    model, log = contend.load(saved), LOG[np.arange(len(LOG))]
+    model, log = contend.load(saved), FIRST[np.arange(len(FIRST))]
     getattr(log, field)[row] = data.draw(st.sampled_from([np.nan, np.inf, -np.inf, 1e101]))
     with pytest.raises(ValueError, match=f"row {row},"):
         teach(model, log)
@@ -158,5 +149,5 @@ def test_a_sound_zip_with_wrong_content_is_refused_or_gives_a_model_that_works(s
     if saved.name == "DynaQ":
         model.auto_plan = False  # too slow for every example
     if saved.name != "FittedQ":
-        teach(model, LOG[:10])
+        teach(model, FIRST[:10])
     assert_finite([*predictions(model, STATES), model.confidence(STATES)])

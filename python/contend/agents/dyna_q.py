@@ -97,26 +97,28 @@ class DynaQ(OnlineAgent):
 
     def _explore(self, features: Floats, previous: Floats) -> Floats:
         policy = self._policy
-        if features.ndim > 1:
+        if features.ndim > 1:  # a batch is no one episode, so it cannot follow a course
             dithered = self._rng.random((len(features), 1)) < (DITHER if policy else 1)
             return np.where(
                 dithered, self._actions.draw(self._rng, len(features)), self._greedy(features, previous)
             )
         if policy and self._stint <= 0:
-            horizon = max(policy.world.horizon, FIRST_ROUND)
-            allowed = min(EXPLORING_SHARE * (self.steps + horizon), 2 * sqrt(self.steps * horizon))
-            self._exploring = self._explored < allowed
-            # The policy gets ever longer runs, or a failure that is slow to come would never be seen.
-            self._stint = int(max(STINT * horizon, 0 if self._exploring else POLICY_STINT * self.steps))
+            self._begin_stint(max(policy.world.horizon, FIRST_ROUND))
         self._stint -= 1
         if policy is None or policy.world.is_flat or self._exploring:
             self._explored += 1
-            return self._explorer.act(
-                self._states(policy, features, previous), policy.world if policy else None
-            )
+            world = policy.world if policy else None
+            return self._explorer.act(self._states(policy, features, previous), world)
         if self._rng.random() < DITHER:
             return self._actions.draw(self._rng, 1).ravel()
         return self._greedy(features, previous)
+
+    def _begin_stint(self, horizon: float) -> None:
+        """Choose between seeking new states and following the policy, and for how long."""
+        allowed = min(EXPLORING_SHARE * (self.steps + horizon), 2 * sqrt(self.steps * horizon))
+        self._exploring = self._explored < allowed
+        # The policy gets ever longer runs, or a failure that is slow to come would never be seen.
+        self._stint = int(max(STINT * horizon, 0 if self._exploring else POLICY_STINT * self.steps))
 
     def _greedy(self, features: Floats, previous: Floats) -> Floats:
         policy = self._policy

@@ -77,22 +77,12 @@ class Assembly:
 
     def transitions(self) -> Transitions:
         """Their `origins` are rows of the table, counted from 0 below the header."""
-        layout, labels = self._layout, self._columns.labels
+        labels = self._columns.labels
         source = Source((), tuple(labels(self._names["state"])), tuple(labels(self._names["action"])))
         source = replace(source, periodic=self._angles(source.state_names))
         log, rows, durations = self._paired()
-        log.source, dt = source, layout.dt
-        timed = np.isfinite(durations)
-        if dt is not None:
-            if not timed.any():
-                raise ValueError(f"dt needs the time of each row: give {option('time')}")
-            durations[~timed] = np.median(durations[timed])
-            log, kept = timing.resample(log, self._column("time")[rows], durations, dt)
-            self._drop("merged or left over by resampling", len(rows) - len(kept))
-            rows = rows[kept]
-        elif timed.any():
-            timing.require_even(durations[timed], rows[timed])
-            dt = float(np.median(durations[timed]))
+        log.source = source  # resampling needs its angles
+        log, rows, dt = self._evenly_timed(log, rows, durations)
         log.source = replace(source, dt=dt, dropped=self._dropped)
         log.origins = np.c_[np.zeros_like(rows), rows]
         if "reward" in self._rules:
@@ -100,6 +90,23 @@ class Assembly:
         if "terminated" in self._rules:
             log.terminations = self._flags("terminated", self._apply("terminated", log, rows), rows)
         return log
+
+    def _evenly_timed(
+        self, log: Transitions, rows: np.ndarray, durations: Floats
+    ) -> tuple[Transitions, np.ndarray, float | None]:
+        """The transitions and their rows, resampled if that was asked for, and their time step if known."""
+        dt, timed = self._layout.dt, np.isfinite(durations)
+        if not timed.any():
+            if dt is not None:
+                raise ValueError(f"dt needs the time of each row: give {option('time')}")
+            return log, rows, None
+        usual = float(np.median(durations[timed]))
+        if dt is None:
+            timing.require_even(durations[timed], rows[timed])
+            return log, rows, usual
+        log, kept = timing.resample(log, self._column("time")[rows], np.where(timed, durations, usual), dt)
+        self._drop("merged or left over by resampling", len(rows) - len(kept))
+        return log, rows[kept], dt
 
     def _paired(self) -> tuple[Transitions, np.ndarray, Floats]:
         """The transitions, their rows, and how long each lasted, which is NaN if unknown."""
