@@ -13,6 +13,10 @@ void bind_index(py::module_& module) {
         .def(py::init<std::uint8_t>())
         .def("insert", [](BoxIndex& index, Numbers low,
                           Numbers high) { index.insert({.low = std::move(low), .high = std::move(high)}); })
+        .def("replace",
+             [](BoxIndex& index, BoxIndex::Id id, Numbers low, Numbers high) {
+                 index.replace(id, {.low = std::move(low), .high = std::move(high)});
+             })
         .def("remove", &BoxIndex::remove)
         .def("query", [](const BoxIndex& index, const Numbers& state, const Numbers& action) {
             require_size("state and action", state.size() + action.size(), index.dimensions());

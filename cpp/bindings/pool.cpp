@@ -216,6 +216,8 @@ void bind_pool(py::module_& module) {
         .def("remove", [](SharedPool& shared, CompetitorId id) { shared.write()->remove(id); })
         .def("reframe", [](SharedPool& shared, Numbers low,
                            Numbers high) { shared.write()->reframe({std::move(low), std::move(high)}); })
+        .def("fence", [](SharedPool& shared, Numbers low,
+                         Numbers high) { shared.write()->fence({std::move(low), std::move(high)}); })
         .def("restart",
              [](SharedPool& shared, Numbers low, Numbers high) {
                  shared.write()->restart({std::move(low), std::move(high)}, scratch());
@@ -224,7 +226,7 @@ void bind_pool(py::module_& module) {
              [](SharedPool& shared, double mean, double variance) { shared.write()->expect(mean, variance); })
         .def("squared_errors", [](SharedPool& shared) { return shared.read()->squared_errors(); })
         .def("fade", [](SharedPool& shared, double kept) { shared.write()->fade(kept); })
-        .def("loosen", [](SharedPool& shared) { shared.write()->loosen(); })
+        .def("loosen", [](SharedPool& shared, int competitors) { shared.write()->loosen(competitors); })
         .def("hold_births",
              [](SharedPool& shared, std::int64_t until) { shared.write()->schedule.birth = until; })
         .def("schedule_review",

@@ -15,9 +15,18 @@ struct SharedStream {
     SharedPool& pool;
     Stream stream;
 
-    SharedStream(SharedPool& shared, int inputs, std::vector<int> columns)
-        : pool(shared), stream(*shared.read(), inputs, std::move(columns)) {}
+    SharedStream(SharedPool& shared, Lens lens) : pool(shared), stream(*shared.read(), std::move(lens)) {}
 };
+
+Doubles view(const Lens& lens, py::handle source) {
+    const Table x(source, "X", lens.inputs());
+    const py::ssize_t width = std::ssize(lens.columns());
+    Doubles seen = x.results({width});
+    Lens::Room room;
+    for (py::ssize_t row = 0; row < x.rows(); ++row)
+        std::copy_n(lens.view(x[row], room), width, seen.mutable_data() + (row * width));
+    return seen;
+}
 
 template <bool single>
 void learn(SharedStream& shared, py::handle x_source, py::handle y_source, py::handle lifecycle) {
@@ -27,25 +36,29 @@ void learn(SharedStream& shared, py::handle x_source, py::handle y_source, py::h
     if (single) x.require_single();
     const Table y(y_source, "y", pool->outputs());
     y.require_rows(x);
-    Stream::Inputs room;
+    Lens::Room room;
     learn_rows(
-        *pool, [&](py::ssize_t row) { return stream.narrow(x[row], room); }, y, true, lifecycle,
+        *pool, [&](py::ssize_t row) { return stream.lens().view(x[row], room); }, y, true, lifecycle,
         [&](py::ssize_t row, const Workspace& work) {
             stream.note(*pool, x[row], y[row], work);
             return stream.history().seen() >= stream.next_tending;
         });
 }
 
-py::tuple predict(SharedStream& shared, py::handle source) {
+// The means, and the deviations or None.
+py::tuple predict(SharedStream& shared, py::handle source, bool with_deviations) {
     const auto pool = shared.pool.read();
     const Table x(source, "X", shared.stream.inputs());
     const py::ssize_t outputs = pool->outputs();
     Doubles means = x.results({outputs});
-    Doubles deviations = x.results({outputs});
-    for_rows(x.rows(), [&, mean = means.mutable_data(), deviation = deviations.mutable_data(),
-                        &work = scratch()](py::ssize_t row) {
-        shared.stream.predict(*pool, x[row], work, mean + (row * outputs), deviation + (row * outputs));
-    });
+    std::optional<Doubles> deviations;
+    if (with_deviations) deviations = x.results({outputs});
+    for_rows(x.rows(),
+             [&, mean = means.mutable_data(), deviation = deviations ? deviations->mutable_data() : nullptr,
+              &work = scratch()](py::ssize_t row) {
+                 shared.stream.predict(*pool, x[row], work, mean + (row * outputs),
+                                       with_deviations ? deviation + (row * outputs) : nullptr);
+             });
     return py::make_tuple(means, deviations);
 }
 
@@ -120,8 +133,13 @@ void bind_stream(py::module_& module) {
     module.attr("COVERAGES") = Calibration::coverages;
     module.attr("LATEST_ROWS") = History::latest_rows;
     module.attr("EARLIER_ROWS") = History::earlier_rows;
+    py::class_<Lens>(module, "Lens")
+        .def(py::init<std::vector<int>, std::vector<Lens::Warp>>())
+        .def("view", view)
+        .def_property_readonly("columns", &Lens::columns)
+        .def_property_readonly("warps", &Lens::warps);
     py::class_<SharedStream>(module, "Stream")
-        .def(py::init<SharedPool&, int, std::vector<int>>(), py::keep_alive<1, 2>())
+        .def(py::init<SharedPool&, Lens>(), py::keep_alive<1, 2>())
         .def("learn", learn<false>)
         .def("learn_one", learn<true>)
         .def("predict", predict)
@@ -131,7 +149,7 @@ void bind_stream(py::module_& module) {
         .def("recollect", recollect)
         .def("widths", widths)
         .def("adopt", adopt)
-        .def_property_readonly("columns", [](SharedStream& shared) { return shared.stream.columns(); })
+        .def_property_readonly("lens", [](SharedStream& shared) { return shared.stream.lens(); })
         .def_property_readonly("rows_seen",
                                [](SharedStream& shared) {
                                    const auto turn = shared.pool.read();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace contend {
 
@@ -60,12 +61,17 @@ void BoxIndex::check(const Box& box) const {
 void BoxIndex::insert(const Box& box) {
     check(box);
     if (boxes_.size() == words_ * word_bits) widen();
-    for (std::size_t d = 0; d < axes_.size(); ++d) {
-        use_cut(axes_[d], box.low[d], +1);
-        use_cut(axes_[d], box.high[d], +1);
-    }
+    use_cuts(box, +1);
     flip(size(), box);
     boxes_.push_back(box);
+}
+
+void BoxIndex::replace(Id id, const Box& box) {
+    check(box);
+    flip(id, boxes_.at(id));
+    use_cuts(box, +1);
+    flip(id, box);
+    use_cuts(std::exchange(boxes_[id], box), -1);
 }
 
 void BoxIndex::remove(Id id) {
@@ -78,9 +84,13 @@ void BoxIndex::remove(Id id) {
         boxes_[id] = boxes_[last];
     }
     boxes_.pop_back();
+    use_cuts(removed, -1);
+}
+
+void BoxIndex::use_cuts(const Box& box, int change) {
     for (std::size_t d = 0; d < axes_.size(); ++d) {
-        use_cut(axes_[d], removed.low[d], -1);
-        use_cut(axes_[d], removed.high[d], -1);
+        use_cut(axes_[d], box.low[d], change);
+        use_cut(axes_[d], box.high[d], change);
     }
 }
 

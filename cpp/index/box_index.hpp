@@ -25,6 +25,7 @@ class BoxIndex {
     // Ids stay dense: a new box gets the next one, and the last box takes over that of a removed one.
     void insert(const Box& box);
     void remove(Id id);
+    void replace(Id id, const Box& box);
 
     // The boxes that contain these coordinates of the leading axes, such as a state without its action.
     void select(std::span<const double> leading, Selection& selection) const;
@@ -42,6 +43,7 @@ class BoxIndex {
 
     [[nodiscard]] const Word* boxes_at(std::size_t axis, double coordinate) const;
     void check(const Box& box) const;
+    void use_cuts(const Box& box, int change);
     void use_cut(Axis& axis, double face, int change) const;
     void flip(Id id, const Box& box);
     void widen();

@@ -16,7 +16,6 @@
 
 namespace contend {
 
-inline constexpr int max_competitors = 100'000;
 inline constexpr int max_recall = 65'536;
 
 // Python's `Settings` describes each of these.
@@ -125,8 +124,10 @@ class Pool {
     void spawn(const Box& box, CompetitorId parent, Workspace& work);
     void remove(CompetitorId id);
     void reframe(const Frame& frame);
-    // Keeps every estimate but makes it as quick to change as a newborn's.
-    void loosen();
+    // Closes the open faces of every box but the root's at those of `limits`, if it reaches them.
+    void fence(const Box& limits);
+    // Keeps the estimates of the first competitors, but makes them as quick to change as a newborn's.
+    void loosen(int competitors);
     // What a new root believes of every output before the first row.
     void expect(double mean, double variance);
     // Keeps every estimate, but only this share of the samples behind it.

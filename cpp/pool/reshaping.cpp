@@ -75,8 +75,23 @@ void Pool::reframe(const Frame& frame) {
     frame_ = frame;
 }
 
-void Pool::loosen() {
-    for (CompetitorId id = 0; id < size(); ++id) {
+void Pool::fence(const Box& limits) {
+    require_size("the lower faces", limits.low.size(), inputs());
+    require_size("the upper faces", limits.high.size(), inputs());
+    for (CompetitorId id = root + 1; id < size(); ++id) {
+        Box box = boxes()[id];
+        for (int d = 0; d < inputs(); ++d) {
+            if (box.low[d] == -infinity && limits.low[d] < box.high[d]) box.low[d] = limits.low[d];
+            if (box.high[d] == infinity && limits.high[d] > box.low[d]) box.high[d] = limits.high[d];
+        }
+        if (box == boxes()[id]) continue;
+        index_.replace(id, box);
+        mixtures_.place(id, box, frame_, settings_.taper);
+    }
+}
+
+void Pool::loosen(int competitors) {
+    for (CompetitorId id = 0; id < std::min(competitors, size()); ++id) {
         for (int k = 0; k < settings_.gaussians; ++k) {
             const auto gaussian = mixtures_.gaussian(id, k);
             gaussian.weight() = std::min(gaussian.weight(), settings_.initial_weight);
@@ -122,7 +137,6 @@ void Pool::spawn(const Box& box, CompetitorId parent, Workspace& work) {
 
 CompetitorId Pool::append(const Box& box, const Record& record) {
     const CompetitorId id = size();
-    require_between("the number of competitors", id + 1, 1, max_competitors);
     index_.insert(box);
     mixtures_.append();
     records_.push_back(record);

@@ -42,9 +42,11 @@ class Calibration {
             value = std::clamp(value + (value * step), least, most);
         };
         const auto [knot, share] = place_of(variance);
-        move(factors[knot], 0.01 * (1.0 - share) * miss(main));
-        move(factors[knot + 1], 0.01 * share * miss(main));
-        const double step = std::max(4.0 / static_cast<double>(rows + 20), 0.003);
+        const double pace = 1.0 / static_cast<double>(rows + 20);  // the floors let both follow a change
+        const double local_step = std::clamp(60.0 * pace, 0.004, 0.01);
+        move(factors[knot], local_step * (1.0 - share) * miss(main));
+        move(factors[knot + 1], local_step * share * miss(main));
+        const double step = std::max(4.0 * pace, 0.0015);
         for (int i = 0; i < size; ++i) move(widths[i], step * miss(i));
     }
 

@@ -24,28 +24,17 @@ double deviation_of(const Pool& pool, int output, const Workspace& work, double 
 
 }  // namespace
 
-Stream::Stream(const Pool& pool, int inputs, std::vector<int> columns)
-    : columns_(std::move(columns)),
-      levels_(inputs, pool.outputs()),
+Stream::Stream(const Pool& pool, Lens lens)
+    : lens_(std::move(lens)),
+      low_(inputs(), max_magnitude),
+      high_(inputs(), -max_magnitude),
+      levels_(inputs(), pool.outputs()),
       calibrations_(pool.outputs()),
-      history_(inputs + pool.outputs()) {
-    low_.assign(inputs, max_magnitude);
-    high_.assign(inputs, -max_magnitude);
-    require_size("the pool's columns", columns_.size(), pool.inputs());
-    int previous = -1;
-    for (const int column : columns_) {
-        require_between("a column's number", column, previous + 1, inputs - 1);
-        previous = column;
+      history_(inputs() + pool.outputs()) {
+    require_size("the pool's columns", lens_.columns().size(), pool.inputs());
+    for (int input = 0; input < inputs(); ++input) {
+        if (!std::ranges::binary_search(lens_.columns(), input)) left_out_.push_back(input);
     }
-    for (int input = 0; input < inputs; ++input) {
-        if (!std::ranges::binary_search(columns_, input)) left_out_.push_back(input);
-    }
-}
-
-const double* Stream::narrow(const double* x, Inputs& room) const {
-    if (left_out_.empty()) return x;
-    std::ranges::transform(columns_, room.begin(), [&](int column) { return x[column]; });
-    return room.data();
 }
 
 // An input is known to be useless only within its range: this is 1 there, and falls to 0 beyond.
@@ -60,8 +49,8 @@ double Stream::familiarity(const double* x) const {
 
 void Stream::predict(const Pool& pool, const double* x, Workspace& work, double* means,
                      double* deviations) const {
-    Inputs room;
-    pool.judge(narrow(x, room), work);
+    Lens::Room room;
+    pool.judge(lens_.view(x, room), work);
     levels_.predict(x, means);
     for (int j = 0; j < pool.outputs(); ++j) {
         const Blend& blend = work.verdicts[j];
@@ -74,15 +63,16 @@ void Stream::predict(const Pool& pool, const double* x, Workspace& work, double*
 }
 
 double Stream::support(const Pool& pool, const double* x, Workspace& work) const {
-    Inputs room;
-    return pool.support(narrow(x, room), work).typical * familiarity(x);
+    Lens::Room room;
+    return pool.support(lens_.view(x, room), work).typical * familiarity(x);
 }
 
 // Central differences: the weights of the blend vary with x too, and the kernels know no derivatives.
 void Stream::gradient(const Pool& pool, const double* x, Workspace& work, double* slopes) const {
     std::fill_n(slopes, pool.outputs() * inputs(), 0.0);
-    Inputs point;
-    std::ranges::transform(columns_, point.begin(), [&](int column) { return x[column]; });
+    Lens::Room room;
+    Lens::Room point;
+    std::copy_n(lens_.view(x, room), pool.inputs(), point.begin());
     std::array<double, max_outputs> above;
     std::array<double, max_outputs> below;
     for (int d = 0; d < pool.inputs(); ++d) {
@@ -95,8 +85,10 @@ void Stream::gradient(const Pool& pool, const double* x, Workspace& work, double
         point[d] = low;
         pool.predict(point.data(), work, below.data(), nullptr);
         point[d] = centre;
+        const int input = lens_.columns()[d];
         for (int j = 0; j < pool.outputs(); ++j)
-            slopes[(j * inputs()) + columns_[d]] = (above[j] - below[j]) / (high - low);
+            slopes[(j * inputs()) + input] =
+                (above[j] - below[j]) / (high - low) * lens_.slope(input, x[input]);
     }
 }
 
@@ -120,7 +112,7 @@ void Stream::note(const Pool& pool, const double* x, const double* y, const Work
 void Stream::adopt(const Stream& other) {
     require_size("the other stream's inputs", other.inputs(), inputs());
     require_size("the other stream's outputs", other.calibrations_.size(), calibrations_.size());
-    columns_ = other.columns_;
+    lens_ = other.lens_;
     left_out_ = other.left_out_;
     levels_ = other.levels_;
     calibrations_ = other.calibrations_;

@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from contend import archive
-from contend._core import COVERAGES, check_rows
+from contend._core import COVERAGES, Lens, check_rows
 from contend.hints import Floats, State
 from contend.regression.model import StreamModel
+from contend.regression.screening import UNWARPED
 
 HALF_CONFIDENCE = 10  # rows near a point
 LEAST_MEMORY = 20
@@ -84,8 +85,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The mean and, if asked for, the deviation of a new y around it, noise included."""
         rows = self._rows(X)
-        means, deviations = map(self._per_target, self._model.core.predict(rows))
-        return (means, deviations) if return_std else means
+        means, deviations = self._model.core.predict(rows, bool(return_std))
+        means = self._per_target(means)
+        return (means, self._per_target(deviations)) if return_std else means
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> tuple[Floats, Floats]:
         """The lower and upper ends that hold this share of new y, going by the errors made so far."""
@@ -114,7 +116,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def support_(self) -> np.ndarray:
         """For each input, whether it is in use. One that shows no effect is left out until it does."""
         check_is_fitted(self)
-        return np.isin(range(self._model.inputs), self._model.core.columns)
+        return np.isin(range(self._model.inputs), self._model.core.lens.columns)
 
     def _per_target(self, values: Floats) -> Floats:
         return values[:, 0] if self._is_flat else values
@@ -154,7 +156,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         if len(targets) != len(rows):
             raise ValueError(f"y has {len(targets)} rows, but X has {len(rows)}")
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        fresh._model = StreamModel(rows.shape[1], targets.shape[1], self.memory, seed)
+        lens = Lens(range(rows.shape[1]), [UNWARPED] * rows.shape[1])
+        fresh._model = StreamModel.untrained(lens, targets.shape[1], self.memory, seed)
         check_rows(rows, "X", rows.shape[1])
         check_rows(targets, "y", targets.shape[1])
         return fresh, rows, targets

@@ -5,7 +5,7 @@ from contend._core import BoxIndex
 
 
 @pytest.mark.parametrize("dimensions", [1, 3, 7])
-def test_agrees_with_brute_force_under_insertions_and_removals(dimensions):
+def test_agrees_with_brute_force_under_insertions_changes_and_removals(dimensions):
     rng, index, boxes = np.random.default_rng(dimensions), BoxIndex(dimensions), []
     faces = np.r_[-np.inf, np.arange(-6, 7) / 4, np.inf]  # few values, so that boxes and points share them
     hits = 0
@@ -18,8 +18,12 @@ def test_agrees_with_brute_force_under_insertions_and_removals(dimensions):
         else:
             box = np.sort([rng.choice(faces, 2, replace=False) for _ in range(dimensions)]).T
             box[:, rng.random(dimensions) < 0.5] = [[-np.inf], [np.inf]]
-            index.insert(*box)
-            boxes.append(box)
+            if boxes and step % 5 == 0:
+                index.replace(step % len(boxes), *box)
+                boxes[step % len(boxes)] = box
+            else:
+                index.insert(*box)
+                boxes.append(box)
         point = np.where(
             rng.random(dimensions) < 0.5, rng.choice(faces[1:-1], dimensions), rng.normal(size=dimensions)
         )

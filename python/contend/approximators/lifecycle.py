@@ -16,6 +16,7 @@ Box = tuple[list[float], list[float]]  # lower and upper faces; an open face is 
 
 ROOT = 0  # covers all of space and is never removed
 REVIEW_INTERVAL = 1000  # rows
+NEVER = 2**62
 PROBES = 8  # points at which (19) and (20) are tested
 
 
@@ -52,7 +53,7 @@ class Lifecycle:
 
     def adapt(self) -> None:
         """The function has changed. Nothing is dropped, so places that see no new samples keep theirs."""
-        self._pool.loosen()
+        self._pool.loosen(len(self._pool))
         self._pool.hold_births(0)
 
     def review(self) -> None:
@@ -61,6 +62,8 @@ class Lifecycle:
         if rows <= self._settings.recall:
             self._cover()
             self._pool.schedule_review(2 * rows)
+        elif not self._settings.redundancy:
+            self._pool.schedule_review(NEVER)
         else:
             self._drop_if_redundant(rows // REVIEW_INTERVAL % len(self._pool))
             self._pool.schedule_review(rows + REVIEW_INTERVAL)
@@ -69,12 +72,11 @@ class Lifecycle:
         """The initial cover: all of space, and its three halves along each input."""
         rows = self._pool.recent()[:, :-1]
         self._pool.restart(rows.min(axis=0).tolist(), rows.max(axis=0).tolist())
-        self._halve_everywhere()
+        self._cover_box(self._pool.box(ROOT))
 
-    def _halve_everywhere(self) -> None:
-        everywhere = self._pool.box(ROOT)
-        for axis in range(len(everywhere[0])):
-            self._spawn(self._halves(everywhere, axis), parent=ROOT)
+    def _cover_box(self, box: Box) -> None:
+        halves = [half for axis in range(len(box[0])) for half in self._halves(box, axis)]
+        self._spawn([box, *halves], parent=ROOT)
 
     def _halves(self, box: Box, axis: int) -> list[Box]:
         """Three overlapping boxes of half the size. An open face counts as the end of the known range."""

@@ -75,7 +75,7 @@ class PublishedLifecycle(Lifecycle):
         super().__init__(pool, settings)
         self._low, self._high = np.array(pool.range())[:, :-1]
         self._probe_shares = np.random.default_rng(0).random((PROBES, len(self._low)))
-        self._halve_everywhere()
+        self._cover_box(self._pool.box(ROOT))
         pool.schedule_review(REVIEW_INTERVAL)
 
     def extend(self, sample: list[float]) -> None:

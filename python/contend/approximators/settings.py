@@ -38,4 +38,4 @@ class Settings:
     cooldown: float = 0.005  # rows between births, as a share of those since the last change
     drift: float = 5.0  # squared errors this many times the usual mean that the function has changed
     split_by_curvature: bool = True  # split where the function bends, not just where the samples spread
-    redundancy: float = 0.2  # thr_v and thr_r in (19, 20)
+    redundancy: float = 0.2  # thr_v and thr_r in (19, 20); 0 removes none

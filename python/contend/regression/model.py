@@ -6,28 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from contend._core import EARLIER_ROWS, LATEST_ROWS, Stream
+from contend._core import EARLIER_ROWS, LATEST_ROWS, Lens, Stream
 from contend.approximators import CompetitiveApproximator, Settings
-from contend.approximators.lifecycle import Lifecycle
+from contend.approximators.lifecycle import NEVER
 from contend.hints import Floats, State
 from contend.regression import screening
+from contend.regression.ground import Settler, is_creeping
 
-SETTINGS = Settings(cooldown=0.01, seniority=1000)
+# (19) and (20) find no competitor to remove in regression, so there are no reviews.
+SETTINGS = Settings(cooldown=0.01, seniority=1000, output_floor=0.001, redundancy=0)
+SPREAD = 0.5  # of a new Gaussian, over the side of its equal share of a box
 FIRST_LOOK = 256  # rows
 LONGEST_WAIT = 4096  # rows between looks
+SCREENING_PACE = 4  # the stream grows this many times from one screening to the next
+SETTLE = 128  # rows from a far input until it is clear whether the stream has moved
 BURST = 128  # real rows between rehearsals
 REHEARSALS = 2  # for each of them
-FADE = 2
-SETTLE = 128
-MARGIN = 0.2
-
-
-SPREAD = 0.5
-
-
-def _approximator(inputs: int, outputs: int, seed: int) -> CompetitiveApproximator:
-    spread = SPREAD * SETTINGS.gaussians ** (-1 / inputs)  # of each Gaussian's equal share of a box
-    return CompetitiveApproximator(inputs, outputs, replace(SETTINGS, initial_spread=spread), seed)
+FADE = 2  # sample counts fade over this many times `memory`
 
 
 @dataclass
@@ -41,24 +36,23 @@ class Agenda:
     is_travelling: bool = False
 
 
-class StreamModel(Lifecycle):
+class StreamModel(Settler):
     """`core` learns and predicts; this is its lifecycle, with `tend` as one more event."""
 
     def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        memory: float | None,
-        seed: int,
-        columns: list[int] | None = None,
-        approximator: CompetitiveApproximator | None = None,
+        self, lens: Lens, approximator: CompetitiveApproximator, memory: float | None, seed: int
     ) -> None:
-        columns = list(range(inputs)) if columns is None else columns
-        self.inputs, self.outputs, self.memory, self._seed = inputs, outputs, memory, seed
-        self.approximator = approximator or _approximator(len(columns), outputs, seed)
-        super().__init__(self.approximator.pool, self.approximator.settings)
-        self.core = Stream(self._pool, inputs, columns)
+        super().__init__(approximator.pool, approximator.settings)
+        self.inputs, self.outputs = len(lens.warps), approximator.outputs
+        self.approximator, self.memory, self._seed = approximator, memory, seed
+        self.core = Stream(self._pool, lens)
         self._agenda = Agenda()
+
+    @classmethod
+    def untrained(cls, lens: Lens, outputs: int, memory: float | None, seed: int) -> Self:
+        inputs = len(lens.columns)
+        settings = replace(SETTINGS, initial_spread=SPREAD * SETTINGS.gaussians ** (-1 / inputs))
+        return cls(lens, CompetitiveApproximator(inputs, outputs, settings, seed), memory, seed)
 
     def learn(self, x: Floats, y: Floats) -> None:
         self.core.learn(x, y, self)
@@ -75,40 +69,27 @@ class StreamModel(Lifecycle):
 
     def rehearse(self, x: Floats, y: Floats) -> None:
         """Learn rows again. They tell nothing of how large errors are on new rows."""
-        self.approximator.learn(x[:, self.core.columns], y, real=False)
+        self.approximator.learn(self.core.lens.view(x), y, real=False)
 
     def recollect(self, earlier: int = EARLIER_ROWS, latest: int = LATEST_ROWS) -> tuple[Floats, Floats]:
         rows = self.core.recollect(earlier, latest)
         return rows[:, : self.inputs], rows[:, self.inputs :]
 
     def extend(self, sample: list[float]) -> None:
-        super().extend(sample)
         rows = self.core.rows_seen
-        if rows > FIRST_LOOK and self._agenda.settling < rows and SETTLE:
+        if rows > FIRST_LOOK and self._fence(sample) and self._agenda.settling < rows:
             self._agenda.settling = rows + SETTLE
             self.core.schedule_tending(0)
+        super().extend(sample)
 
-    def _settle(self) -> None:
-        """If the stream has moved to new ground, give that an initial cover of its own."""
-        x = self.recollect(earlier=256)[0][:, self.core.columns]
-        low, high = x[-SETTLE + 1 :].min(axis=0), x[-SETTLE + 1 :].max(axis=0)
-        low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
-        old = x[:-SETTLE]
-        mid = np.median(old, axis=0)
-        is_new = ((old < low) | (old > high)).mean(axis=0) > 0.5
-        if is_new.any():
-            old = np.quantile(old, [0, 1], axis=0)
-            faces_low = np.where(is_new & (mid < low), np.where(low == high, (low + mid) / 2, low), -inf)
-            faces_high = np.where(is_new & (mid > high), np.where(low == high, (high + mid) / 2, high), inf)
-            box = faces_low.tolist(), faces_high.tolist()
-            self._spawn([box], parent=0)
-            for axis in range(len(low)):
-                self._spawn(self._halves(box, axis), parent=0)
+    def adapt(self) -> None:
+        if self.core.rows_seen > self._agenda.settling:  # errors on new ground say nothing of the old
+            super().adapt()
 
     def tend(self) -> None:
         rows, agenda = self.core.rows_seen, self._agenda
         if rows == agenda.settling:
-            self._settle()
+            self._follow()
         if rows >= agenda.look:
             self._look(rows)
         wait = min(due for due in (agenda.look, agenda.settling) if due > rows) - rows
@@ -123,12 +104,23 @@ class StreamModel(Lifecycle):
             self.rehearse(x[chosen], y[chosen])
         self.core.schedule_tending(rows + wait)
 
+    def _follow(self) -> None:
+        """Decide what the far input meant."""
+        before, latest = np.split(self.core.lens.view(self.recollect(earlier=256)[0]), [-SETTLE])
+        if self.memory is None and self._agenda.screening < NEVER and is_creeping(before, latest):
+            # Births thin out as a stream goes on, so most competitors would stay where it began.
+            x, y = self.recollect()
+            order = self._random().permutation(len(x))
+            self._start_over(self.core.lens, x[order], y[order])
+        else:
+            self._settle(before, latest)
+
     def _look(self, rows: int) -> None:
         agenda = self._agenda
         error = float(np.exp(np.log(np.add(self._pool.squared_errors(), 1e-300)).mean()))
         if rows >= agenda.screening:
             self._screen(rows)
-            agenda.screening, agenda.least_error = 2 * rows, inf
+            agenda.screening, agenda.least_error = SCREENING_PACE * rows, inf
         elif error > 2 * agenda.least_error:  # an input that was left out may have come to matter
             agenda.screening = min(agenda.screening, rows + LATEST_ROWS)
         else:
@@ -139,35 +131,34 @@ class StreamModel(Lifecycle):
     def _has_left_most_behind(self, rows: int) -> bool:
         """Whether, along some input, most rows lie outside the span of the last eighth of them."""
         latest = 256 * min(rows, LATEST_ROWS) // rows
-        x = self.recollect(256 - latest, latest)[0][:, self.core.columns]
+        x = self.core.lens.view(self.recollect(256 - latest, latest)[0])
         late = x[-32:]
         return bool(((x < late.min(axis=0)) | (x > late.max(axis=0))).mean(axis=0).max() > 0.5)
 
     def _screen(self, rows: int) -> None:
-        """Choose the columns anew. If they change, learn the history again, in its order, on the new ones."""
-        kept = self.core.columns
-        may_drop = rows <= EARLIER_ROWS + LATEST_ROWS  # while starting over loses nothing
+        """Choose the lens anew. If it changes, learn the history again through the new one."""
         x, y = self.recollect(earlier=LATEST_ROWS)
-        chosen, narrow = set(kept), x[:, kept]
-        if may_drop:
-            chosen -= {kept[i] for i in screening.useless(self.approximator, narrow, y, self._random())}
-        if len(kept) < self.inputs:
-            chosen |= screening.missed(x, y - self.approximator.predict(narrow)[0], kept, self._random())
-        if chosen != set(kept):
-            twin = StreamModel(self.inputs, self.outputs, self.memory, self._seed, sorted(chosen))
-            twin._agenda.screening = 2**62
-            twin.learn(*self.recollect())
-            self.core.adopt(twin.core)
-            self.approximator.settings = twin.approximator.settings
+        is_whole = rows <= EARLIER_ROWS + LATEST_ROWS  # starting over loses nothing
+        lens = screening.better_lens(self.approximator, self.core.lens, x, y, is_whole, self._random())
+        if lens is not None:
+            self._start_over(lens, *self.recollect())
+
+    def _start_over(self, lens: Lens, x: Floats, y: Floats) -> None:
+        twin = self.untrained(lens, self.outputs, self.memory, self._seed)
+        twin._agenda.screening = NEVER
+        twin.learn(x, y)
+        self.core.adopt(twin.core)
+        self.approximator.settings = twin.approximator.settings
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self._seed, self.core.rows_seen])
 
     def state(self) -> State:
         def gather() -> State:
-            shape = {"inputs": self.inputs, "outputs": self.outputs, "columns": self.core.columns}
             return {
-                "arguments": {**shape, "memory": self.memory, "seed": self._seed},
+                "lens": {"columns": self.core.lens.columns, "warps": np.array(self.core.lens.warps)},
+                "memory": self.memory,
+                "seed": self._seed,
                 "approximator": self.approximator.state(),
                 "stream": self.core.state(),
                 "agenda": asdict(self._agenda),
@@ -178,7 +169,8 @@ class StreamModel(Lifecycle):
     @classmethod
     def from_state(cls, state: State) -> Self:
         approximator = CompetitiveApproximator.from_state(state["approximator"])
-        model = cls(**state["arguments"], approximator=approximator)
+        lens = Lens(state["lens"]["columns"], state["lens"]["warps"].tolist())
+        model = cls(lens, approximator, state["memory"], state["seed"])
         model.core.restore(state["stream"])
         model._agenda = Agenda(**state["agenda"])
         return model

@@ -1,18 +1,68 @@
-"""Finds the inputs that y depends on, by shuffling one at a time and watching the predictions.
+"""Chooses the lens: the inputs that y depends on, and the scale to see them on. Small scout models decide.
 
 Every useless input multiplies the space that the Gaussians must divide, so it pays to leave them out.
 """
 
 import numpy as np
 
+from contend._core import Lens
 from contend.approximators import CompetitiveApproximator, Settings
 from contend.hints import Floats
 
-SCOUT = Settings(cooldown=0.02, max_competitors=80)
+SCOUT = Settings(cooldown=0.02, max_competitors=80, redundancy=0)
 PROBES = 48  # rows, for the quick look
 GROUP = 3  # left-out inputs that one scout tries together
 KEEP, ADMIT, CLEAR = 2, 3, 4  # standard errors
 RARE = 0.1  # a column that leaves its usual value less often than this cannot be judged
+HEAVY = 7  # a column's span over that of its densest half: 3.5 for a normal one
+UNWARPED = (0.0, 0.0)
+
+
+def better_lens(
+    model: CompetitiveApproximator,
+    lens: Lens,
+    x: Floats,
+    y: Floats,
+    may_simplify: bool,
+    rng: np.random.Generator,
+) -> Lens | None:
+    """For `model`, which sees x through `lens`. Unless `may_simplify`, only a missed input changes it."""
+    kept, warps, seen = lens.columns, lens.warps, lens.view(x)
+    chosen = set(kept)
+    if may_simplify:
+        warps = best_warps(lens, x, y, rng)
+        if warps == lens.warps:  # else the model is too poor to say what is useless
+            chosen -= {kept[i] for i in useless(model, seen, y, rng)}
+    if len(kept) < len(warps):
+        everything = Lens(range(len(warps)), warps).view(x)
+        chosen |= missed(everything, y - model.predict(seen)[0], kept, rng)
+    return None if (chosen, warps) == (set(kept), lens.warps) else Lens(sorted(chosen), warps)
+
+
+def best_warps(lens: Lens, x: Floats, y: Floats, rng: np.random.Generator) -> list[tuple[float, float]]:
+    """Compress the heavy tails if a scout then does better: it does not where y is linear in them."""
+    compressing = [_compressing_warp(column) for column in x[:: max(len(x) // 256, 1)].T]
+    plain = [UNWARPED] * len(compressing)
+    other = compressing if lens.warps == plain else plain
+    if all(lens.warps[column] == other[column] for column in lens.columns):
+        return lens.warps
+    losses = []
+    rows = rng.permutation(len(x))
+    for warps in (lens.warps, other):
+        seen = Lens(lens.columns, warps).view(x)
+        scout, test = _scout(seen, y, rows)
+        losses.append(np.abs(scout.predict(seen[test])[0] - y[test]).mean(axis=0) + 1e-100)
+    return other if np.mean(losses[1] / losses[0]) < 0.97 else lens.warps
+
+
+def _compressing_warp(column: Floats) -> tuple[float, float]:
+    """Linear where the values of a heavy-tailed column are densest, and logarithmic beyond."""
+    values = np.unique(column)
+    half, eighth = len(values) // 2, len(values) // 8
+    if eighth < 4 or values[-3] - values[2] < max(HEAVY * (values[half:] - values[:-half]).min(), 1e-50):
+        return UNWARPED
+    spans = values[eighth:] - values[:-eighth]
+    return float(values[spans.argmin() + eighth // 2]), max(float(spans.min()), 1e-90)
 
 
 def doubtful(model: CompetitiveApproximator, x: Floats) -> list[int]:
@@ -49,11 +99,17 @@ def missed(x: Floats, errors: Floats, kept: list[int], rng: np.random.Generator)
     return found
 
 
-def _evidence(x: Floats, y: Floats, columns: list[int], rng: np.random.Generator) -> Floats:
-    """By how many standard errors shuffling each column worsens a fresh model, on rows new to it."""
-    test, train = np.split(rng.permutation(len(x)), [len(x) // 3])
+def _scout(x: Floats, y: Floats, rows: np.ndarray) -> tuple[CompetitiveApproximator, np.ndarray]:
+    """A model of two thirds of the rows, and the other third."""
+    test, train = np.split(rows, [len(rows) // 3])
     scout = CompetitiveApproximator(x.shape[1], y.shape[1], SCOUT)
     scout.learn(x[train], y[train])
+    return scout, test
+
+
+def _evidence(x: Floats, y: Floats, columns: list[int], rng: np.random.Generator) -> Floats:
+    """By how many standard errors shuffling each column worsens a fresh model, on rows new to it."""
+    scout, test = _scout(x, y, rng.permutation(len(x)))
     x, y, scale = x[test], y[test], np.ptp(y, axis=0) + 1e-100
     usual = np.square((scout.predict(x)[0] - y) / scale)
     scores = []

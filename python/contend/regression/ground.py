@@ -1,0 +1,58 @@
+"""The lifecycle of a stream that may hold outliers, or move to ground where it has not been."""
+
+from math import inf
+
+import numpy as np
+
+from contend.approximators.lifecycle import ROOT, Lifecycle
+from contend.hints import Floats
+
+TAIL = 0.1  # of the first rows, at either end...
+REACH = 0.75  # ...may lie this many spans of the others away without counting as outliers
+NEW_SHARE = 0.25  # of the latest rows, outside the old range: the stream has moved
+MARGIN = 0.2  # around the new ground, as a share of its span
+
+
+def is_creeping(before: Floats, latest: Floats) -> bool:
+    """Whether the latest rows lie in a narrow band just beyond the earlier ones, as in a sorted stream."""
+    span = np.ptp(before, axis=0)
+    gap = np.maximum(latest.min(axis=0) - before.max(axis=0), before.min(axis=0) - latest.max(axis=0))
+    return bool((_has_moved(before, latest) & (np.ptp(latest, axis=0) < span / 4) & (gap < span / 2)).any())
+
+
+def _has_moved(before: Floats, latest: Floats) -> np.ndarray:
+    return ((latest < before.min(axis=0)) | (latest > before.max(axis=0))).mean(axis=0) > NEW_SHARE
+
+
+class Settler(Lifecycle):
+    def _cover(self) -> None:
+        """On the range of the bulk of the inputs, so that an early outlier does not set the scales."""
+        rows = np.sort(self._pool.recent()[:, :-1], axis=0)
+        low, high = rows[int(TAIL * len(rows))], rows[-1 - int(TAIL * len(rows))]
+        reach = np.where(low < high, REACH * (high - low), inf)
+        reach[self._pool.inputs :] = inf
+        first, last = (rows < low - reach).sum(axis=0), -1 - (rows > high + reach).sum(axis=0)
+        columns = np.arange(rows.shape[1])
+        self._pool.restart(rows[first, columns].tolist(), rows[last, columns].tolist())
+        self._cover_box(self._pool.box(ROOT))
+
+    def _fence(self, sample: list[float]) -> bool:
+        """Keep the competitors from being dragged to a far input. Returns whether the input is far."""
+        low, high, x = (np.array(values[: self._pool.inputs]) for values in (*self._pool.range(), sample))
+        reach = np.where(low < high, (high - low) / 4, np.abs(x - low) / 2)
+        below, above = x < low - reach, x > high + reach
+        self._pool.fence(np.where(below, low - reach, -inf), np.where(above, high + reach, inf))
+        return bool((below | above).any())
+
+    def _settle(self, before: Floats, latest: Floats) -> None:
+        """Cover what lies beyond the fences. If the stream has moved there, start it as a new one would."""
+        moved = _has_moved(before, latest)
+        low, high = latest.min(axis=0), latest.max(axis=0)
+        centre = np.median(before, axis=0)
+        margin = np.where(low < high, MARGIN * (high - low), np.abs(low - centre) / 2)
+        lower = np.where(moved & (centre < low - margin), low - margin, -inf)
+        upper = np.where(moved & (centre > high + margin), high + margin, inf)
+        self._cover_box((lower.tolist(), upper.tolist()))
+        if moved.any():
+            self._pool.loosen(ROOT + 1)  # the root's count sets the pace of births
+            self._pool.hold_births(0)
