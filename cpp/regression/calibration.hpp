@@ -25,12 +25,12 @@ class Calibration {
     // Quantiles of the errors, in deviations.
     std::array<double, size> widths = normal;
     // Where noise is low, a mixture's variance is mostly its own misfit, which the blend averages out. So
-    // there is a further factor for each size of the deviation: 1, 1/2, 1/4, ... of y's range.
+    // there is a further factor for each size of the deviation: 1, 1/2, 1/4, ... of y's own.
     std::array<double, knots> factors;
 
     Calibration() { factors.fill(1.0); }
 
-    // What makes 1.645 deviations hold 90% of the errors, where the scaled variance is as given.
+    // What makes 1.645 deviations hold 90% of the errors, where the variance is this share of y's own.
     [[nodiscard]] double scale(float variance) const {
         return factor(variance) * widths[main] / normal[main];
     }

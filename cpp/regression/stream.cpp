@@ -22,6 +22,10 @@ double deviation_of(const Pool& pool, int output, const Workspace& work, double 
     return std::sqrt(far + (familiarity * (bound - far))) * pool.frame().width(pool.inputs() + output);
 }
 
+float unexplained(const Pool& pool, int output, const Workspace& work) {
+    return work.verdicts[output].variance / pool.prior(output).variance;
+}
+
 }  // namespace
 
 Stream::Stream(const Pool& pool, Lens lens)
@@ -57,8 +61,8 @@ void Stream::predict(const Pool& pool, const double* x, Workspace& work, double*
         const double effect = means[j] == 0.0 ? 0.0 : means[j] * deviation_of(pool, j, work, 1.0, 1.0);
         means[j] = pool.frame().unscale(pool.inputs() + j, blend.mean) + effect;
         if (deviations != nullptr)
-            deviations[j] =
-                deviation_of(pool, j, work, calibrations_[j].scale(blend.variance), familiarity(x));
+            deviations[j] = deviation_of(pool, j, work, calibrations_[j].scale(unexplained(pool, j, work)),
+                                         familiarity(x));
     }
 }
 
@@ -101,7 +105,7 @@ void Stream::note(const Pool& pool, const double* x, const double* y, const Work
     }
     levels_.learn(x, errors.data());
     for (int j = 0; j < pool.outputs(); ++j)
-        calibrations_[j].learn(errors[j], work.verdicts[j].variance, history_.seen());
+        calibrations_[j].learn(errors[j], unexplained(pool, j, work), history_.seen());
     history_.add({x, x + inputs()}, {y, y + pool.outputs()});
     for (int d = 0; d < inputs(); ++d) {
         low_[d] = std::min(low_[d], x[d]);

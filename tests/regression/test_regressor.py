@@ -1,6 +1,7 @@
 """The regressor's interfaces: scikit-learn's, one row at a time, and files."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -158,3 +159,9 @@ def test_a_saved_or_pickled_model_goes_on_as_if_unbroken(rows, tmp_path):
     for copy in copies:
         assert_same(copy._model.state(), model._model.state())
         assert_same(copy.predict(frame[:50], return_std=True), model.predict(frame[:50], return_std=True))
+
+
+def test_a_model_of_format_1_opens_and_goes_on_learning():
+    model = contend.load(Path(__file__).parents[1] / "models" / "Regressor-1.contend")
+    assert model.support_.tolist() == [True, True, False] and error(model) == pytest.approx(0.0292, rel=0.01)
+    assert error(model.partial_fit(*sample(2000, inputs=3, seed=1))) < 0.01

@@ -2,6 +2,7 @@ import pytest
 from river import checks, datasets, evaluate, metrics
 
 from contend.river import Regressor
+from streams import sample
 
 
 @pytest.mark.parametrize("check", [*checks.yield_checks(Regressor(seed=0))], ids=lambda check: check.__name__)
