@@ -75,7 +75,7 @@ int Mixture::winner(const double* x) const {
     const std::vector<float> point = scaled(x);
     std::vector<double> densities(size_);
     for (int k = 0; k < size_; ++k) densities[k] = log_density(k, point);
-    return static_cast<int>(std::max_element(densities.begin(), densities.end()) - densities.begin());
+    return static_cast<int>(std::ranges::max_element(densities) - densities.begin());
 }
 
 std::optional<double> Mixture::learn(const double* x, double y, Workspace& work) {

@@ -24,7 +24,7 @@ class Table {
 
     [[nodiscard]] py::ssize_t rows() const { return rows_; }
     [[nodiscard]] const double* operator[](py::ssize_t row) const {
-        return (array_ ? data_ : numbers_.data()) + (row * width_);
+        return (data_ != nullptr ? data_ : numbers_.data()) + (row * width_);
     }
     [[nodiscard]] std::span<const double> row(py::ssize_t row) const {
         return {(*this)[row], (*this)[row + 1]};

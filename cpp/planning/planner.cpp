@@ -91,9 +91,10 @@ double Planner::roll_out(const double* start, const RolloutSettings& settings, R
     double next = values_.predict_one(state.data(), work);
     rollouts.targets.resize(rollouts.targets.size() + rollouts.steps.size());
     auto target = rollouts.targets.rbegin();
-    for (auto step = rollouts.steps.rbegin(); step != rollouts.steps.rend(); ++step) {
-        const double error = step->reward + (step->discount * next) - step->taken_q;
-        *target++ = next = world_->values().nearest(step->best_q + (settings.trace * error));
+    for (std::size_t i = rollouts.steps.size(); i-- > 0;) {
+        const auto& step = rollouts.steps[i];
+        const double error = step.reward + (step.discount * next) - step.taken_q;
+        *target++ = next = world_->values().nearest(step.best_q + (settings.trace * error));
     }
     return total;
 }

@@ -106,7 +106,8 @@ std::span<const int> Pool::rate(const Contest& contest, int output, Workspace& w
         // Multiples of the golden ratio spread evenly over any periodic pattern in the stream.
         const bool is_its_turn = (static_cast<std::uint32_t>(record.samples) * 2654435769U) >> 30U == 0;
         learners[count] = i;
-        count += (record.samples < settings_.seniority) | (share > average) | is_its_turn;
+        count += static_cast<int>(record.samples < settings_.seniority) | static_cast<int>(share > average) |
+                 static_cast<int>(is_its_turn);
         count_sample(id);
     }
     return {learners, count};
