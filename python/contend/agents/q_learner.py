@@ -14,8 +14,8 @@ from contend.hints import Floats, State
 
 DEFAULT_GAMMA = 0.95
 # The targets never stop moving, so memories are short and no change counts as sudden.
-ADVANTAGES = Settings(forgetting=0.001, memory=12, drift=1e9, input_floor=0.12, max_competitors=80)
-BOLDNESS = 2  # widens (22) under replay, which shrinks the variances without adding experience
+ADVANTAGES = Settings(forgetting=0.0005, memory=8, drift=1e9, input_floor=0.1, max_competitors=80)
+BOLDNESS = 1.5  # widens (22) under replay, which shrinks the variances without adding experience
 
 
 class QLearner(OnlineAgent):

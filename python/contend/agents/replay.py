@@ -12,10 +12,10 @@ from contend.experience.actions import ActionCodec
 from contend.experience.memory import CAPACITY, Memory
 from contend.hints import Floats, State
 
-VALUES = Settings(forgetting=0.0005, memory=8, drift=1e9, input_floor=0.05, max_competitors=60)
-BATCH = 8  # real steps that are learned together
+VALUES = Settings(forgetting=0.0005, memory=8, drift=1e9, input_floor=0.07, max_competitors=40)
+BATCH = 4  # real steps that are learned together
 REFUND = 0.8  # of an action's shortfall from the best. All of it would make V chase the noise in A
-OVERSHOOT = 1.5  # V aims past its target, so that news travels back sooner. At 2 it would oscillate
+OVERSHOOT = 1.75  # V aims past its target, so that news travels back sooner. At 2 it would oscillate
 
 
 class Replay:
