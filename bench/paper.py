@@ -18,7 +18,7 @@ import numpy as np
 
 import contend
 from contend import paper
-from contend.cli.options import free_folder, positive
+from contend.cli.options import make_folder, positive
 from contend.curves import Run, summarise, write_runs
 from contend.experiments import run_experiment
 from contend.plots import plot_runs
@@ -41,9 +41,7 @@ class Figure:
 
 FIGURES = {
     "pendulum": Figure(paper.PENDULUM, 60, "training episodes", 500, good=450, angles=(0,)),
-    "cart-pole": Figure(
-        paper.CART_POLE, 8, "simulated minutes", 3600, good=0.9 * 300
-    ),  # no step earns more than 1
+    "cart-pole": Figure(paper.CART_POLE, 8, "simulated minutes", 3600, good=270),  # 90% of 300 steps at 1
 }
 
 
@@ -93,10 +91,9 @@ def main() -> None:
     add("--jobs", type=int, default=-1, help="processes (default: one a core)")
     add("--out", type=Path, metavar="FOLDER")
     options = parser.parse_args()
-    folder = free_folder(
+    folder = make_folder(
         options.out, "paper", [f"{plant}.{end}" for plant in options.plants for end in ("csv", "png")]
     )
-    folder.mkdir(parents=True, exist_ok=True)
 
     for plant in options.plants:
         figure, experiment = FIGURES[plant], FIGURES[plant].experiment

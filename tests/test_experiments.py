@@ -82,3 +82,9 @@ def test_runs_come_back_from_a_file_and_are_averaged_at_their_common_steps(tmp_p
         "a, b": [2, 4],
         "c": [7],
     }
+
+
+def test_a_curve_with_other_columns_is_refused_with_their_names(tmp_path):
+    (tmp_path / "curve.csv").write_text("Steps;seconds\n1;2\n")
+    with pytest.raises(ValueError, match=r"no column 'steps', only \['Steps;seconds'\]"):
+        read_runs(tmp_path / "curve.csv")

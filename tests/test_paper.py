@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -5,6 +9,7 @@ import pytest
 import contend
 from contend import paper
 from contend.approximators import VariableResolution
+from contend.curves import read_runs
 from support import assert_same
 
 PRESETS = [(plant, name) for plant in (paper.PENDULUM, paper.CART_POLE) for name in plant.presets]
@@ -43,3 +48,12 @@ def test_a_preset_can_be_changed_in_a_copy():
     assert isinstance(agent.approximator, VariableResolution)
     assert (agent.gamma, agent.approximator.maturity, agent.approximator.high[-1]) == (0.5, 7, 2)
     assert preset.gamma != 0.5 and preset.settings["maturity"] != 7
+
+
+def test_the_script_draws_a_figure_and_prints_its_table(tmp_path):
+    script = Path(__file__).parents[1] / "bench" / "paper.py"
+    options = ["--plants", "cart-pole", "--methods", "variable resolution", "--seeds", "1", "--jobs", "1"]
+    command = [sys.executable, script, *options, "--set", "max_cells=7", "--out", tmp_path]
+    row = subprocess.check_output(command, text=True).splitlines()[-1].split(" | ")
+    assert (row[0], row[-2]) == ("| variable resolution", "7")
+    assert len(read_runs(tmp_path / "cart-pole.csv")[0].curve) == 49 and (tmp_path / "cart-pole.png").exists()

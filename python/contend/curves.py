@@ -84,7 +84,9 @@ def read_runs(path: str | Path) -> list[Run]:
                     runs.append(Run(*label, curve=[]))
                 runs[-1].curve.append(point)
         except KeyError as error:
-            raise ValueError(f"{path} is not a learning curve: it has no column {error}") from error
+            raise ValueError(
+                f"{path} is not a learning curve: it has no column {error}, only {rows.fieldnames}"
+            ) from error
         except (ValueError, TypeError, csv.Error) as error:
             raise ValueError(f"{path} is not a learning curve: line {rows.line_num}: {error}") from error
     if not runs:
