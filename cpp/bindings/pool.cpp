@@ -203,9 +203,7 @@ void bind_pool(py::module_& module) {
              })
         .def("has",
              [](SharedPool& shared, Numbers low, Numbers high) {
-                 const auto pool = shared.read();
-                 return std::ranges::count(pool->boxes(),
-                                           Box{.low = std::move(low), .high = std::move(high)}) > 0;
+                 return shared.read()->has({.low = std::move(low), .high = std::move(high)});
              })
         .def("dispersion", [](SharedPool& shared, CompetitorId id) { return shared.read()->dispersion(id); })
         .def("curvature", [](SharedPool& shared, CompetitorId id) { return shared.read()->curvature(id); })

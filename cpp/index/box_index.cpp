@@ -25,19 +25,35 @@ const BoxIndex::Word* BoxIndex::boxes_at(std::size_t axis, double coordinate) co
 }
 
 void BoxIndex::select(std::span<const double> leading, Selection& selection) const {
-    selection.assign(words_, ~Word{0});
     const std::size_t words = words_;
-    for (std::size_t d = 0; d < leading.size(); ++d) {
+    selection.bits.resize(words);
+    selection.occupied.resize(words);
+    Word* bits = selection.bits.data();
+    if (leading.empty()) std::fill_n(bits, words, ~Word{0});
+    const Word* so_far = leading.empty() ? bits : boxes_at(0, leading[0]);
+    for (std::size_t d = 1; d + 1 < leading.size(); ++d, so_far = bits) {
         const Word* cell = boxes_at(d, leading[d]);
-        for (std::size_t w = 0; w < words; ++w) selection[w] &= cell[w];
+        for (std::size_t w = 0; w < words; ++w) bits[w] = so_far[w] & cell[w];
     }
+    // Among thousands of boxes most words end up empty, at places that no branch predictor could learn.
+    const Word* last = leading.empty() ? bits : boxes_at(leading.size() - 1, leading.back());
+    std::uint32_t* occupied = selection.occupied.data();
+    std::size_t count = 0;
+    for (std::size_t w = 0; w < words; ++w) {
+        const Word word = so_far[w] & last[w];
+        bits[count] = word;
+        occupied[count] = static_cast<std::uint32_t>(w);
+        count += word != 0 ? 1 : 0;
+    }
+    selection.count = count;
 }
 
 int BoxIndex::list(const Selection& selection, std::span<const double> trailing, Id* ids) const {
     const std::size_t first = axes_.size() - trailing.size();
     int count = 0;
-    for (std::size_t w = 0; w < words_; ++w) {
-        Word word = selection[w];
+    for (std::size_t i = 0; i < selection.count; ++i) {
+        const std::size_t w = selection.occupied[i];
+        Word word = selection.bits[i];
         for (std::size_t d = 0; d < trailing.size() && word != 0; ++d)
             word &= boxes_at(first + d, trailing[d])[w];
         for (; word != 0; word &= word - 1)
@@ -100,8 +116,8 @@ void BoxIndex::use_cut(Axis& axis, double face, int change) const {
     const auto words = static_cast<std::ptrdiff_t>(words_);
     auto cell = static_cast<std::ptrdiff_t>(axis.cell_at(face));
     if (axis.cuts[cell] != face) {
-        const Selection spanning(axis.cells.begin() + (cell * words),
-                                 axis.cells.begin() + ((cell + 1) * words));
+        const std::vector<Word> spanning(axis.cells.begin() + (cell * words),
+                                         axis.cells.begin() + ((cell + 1) * words));
         ++cell;
         axis.cuts.insert(axis.cuts.begin() + cell, face);
         axis.uses.insert(axis.uses.begin() + cell, 0);

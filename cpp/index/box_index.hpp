@@ -14,7 +14,13 @@ class BoxIndex {
   public:
     using Id = std::int32_t;
     using Word = std::uint64_t;
-    using Selection = std::vector<Word>;  // a bit per box
+
+    // A bit per box, without the words that are zero.
+    struct Selection {
+        std::vector<Word> bits;
+        std::vector<std::uint32_t> occupied;  // the number of each word
+        std::size_t count = 0;
+    };
 
     explicit BoxIndex(int dimensions) : axes_(dimensions) {}
 

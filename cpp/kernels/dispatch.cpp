@@ -6,6 +6,7 @@
 
 namespace contend {
 
+extern const Kernels scalar_kernels;
 extern const Kernels baseline_kernels;
 #ifdef CONTEND_X86
 extern const Kernels avx2_kernels;
@@ -14,6 +15,9 @@ extern const Kernels avx512_kernels;
 
 std::vector<const Kernels*> supported_kernels() {
     std::vector<const Kernels*> supported{&baseline_kernels};
+#ifdef CONTEND_SCALAR
+    supported.insert(supported.begin(), &scalar_kernels);
+#endif
 #ifdef CONTEND_X86
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2")) {
         supported.push_back(&avx2_kernels);

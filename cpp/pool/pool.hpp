@@ -121,6 +121,8 @@ class Pool {
     Schedule schedule;
 
     // Changes of shape (reshaping.cpp).
+    [[nodiscard]] bool has(const Box& box) const;
+    // Unless a competitor has this very box.
     void spawn(const Box& box, CompetitorId parent, Workspace& work);
     void remove(CompetitorId id);
     void reframe(const Frame& frame);

@@ -130,9 +130,11 @@ void Pool::remove(CompetitorId id) {
     records_.pop_back();
 }
 
+bool Pool::has(const Box& box) const { return std::ranges::find(boxes(), box) != boxes().end(); }
+
 void Pool::spawn(const Box& box, CompetitorId parent, Workspace& work) {
     check(parent);
-    give_birth(box, parent, work);
+    if (!has(box)) give_birth(box, parent, work);
 }
 
 CompetitorId Pool::append(const Box& box, const Record& record) {

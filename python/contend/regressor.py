@@ -26,6 +26,11 @@ ANY_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
 X_AND_Y = ANY_NUMBERS, {**ANY_NUMBERS, "ensure_2d": False}
 
 
+def _is_numbers(values: Any, *axes: int) -> bool:
+    """Whether the core can take them as they are. scikit-learn's checks cost as much as hundreds of rows."""
+    return type(values) is np.ndarray and values.ndim in axes and values.dtype.kind in "fiub"
+
+
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Learns one or several targets from a stream, with error bars. It needs no bounds and no scaler.
 
@@ -65,7 +70,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """Learn these rows once, in order. The model is the same however a stream is cut into batches."""
         if self._model is None:
             self._start(X, y)
-        if type(y) is not np.ndarray or y.dtype.kind not in "fiub" or not self._is_plain(X):
+        if not (_is_numbers(y, 1, 2) and self._is_plain(X)):
             X, y = validate_data(self, X, y, reset=False, validate_separately=X_AND_Y)
         self._model.learn(X, y[:, None] if y.ndim == 1 else y)
         return self
@@ -122,12 +127,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return values[:, 0] if self._is_flat else values
 
     def _is_plain(self, X: Any) -> bool:
-        """Whether the core can take X as it is. scikit-learn's checks cost as much as a hundred rows."""
         return (
-            type(X) is np.ndarray
-            and X.shape[1:] == (self._model.inputs,)
-            and X.dtype.kind in "fiub"
-            and not hasattr(self, "feature_names_in_")
+            _is_numbers(X, 2) and X.shape[1] == self._model.inputs and not hasattr(self, "feature_names_in_")
         )
 
     def _rows(self, X: ArrayLike) -> Any:
@@ -145,12 +146,15 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             raise ValueError(f"x has the features {list(x.keys())}, but the model knows {names}")
         return [x[name] for name in names]
 
-    def _fresh(self, X: ArrayLike, y: ArrayLike) -> tuple[Self, Floats, Floats]:
+    def _fresh(self, X: Any, y: Any) -> tuple[Self, Floats, Floats]:
         """An untrained twin in the shape of these rows, and the rows, checked. Changes nothing."""
         if not (self.memory is None or (isinstance(self.memory, Real) and LEAST_MEMORY <= self.memory < inf)):
             raise ValueError(f"memory must be None or at least {LEAST_MEMORY} rows, got {self.memory!r}")
-        fresh = type(self)(**self.get_params(deep=False))
-        rows, targets = validate_data(fresh, X, y, validate_separately=X_AND_Y)
+        fresh = object.__new__(type(self))
+        if _is_numbers(X, 2) and _is_numbers(y, 1, 2) and X.size and y.size:
+            rows, targets, fresh.n_features_in_ = X, y, X.shape[1]
+        else:
+            rows, targets = validate_data(fresh, X, y, validate_separately=X_AND_Y)
         fresh._is_flat = targets.ndim == 1
         targets = targets.reshape(len(targets), -1)
         if len(targets) != len(rows):

@@ -94,8 +94,7 @@ class Lifecycle:
 
     def _spawn(self, boxes: list[Box], parent: int) -> None:
         for box in boxes:
-            if not self._pool.has(*box):
-                self._pool.spawn(*box, parent)
+            self._pool.spawn(*box, parent)
         while len(self._pool) > self._settings.max_competitors:
             self._pool.remove(self._least_useful())
 

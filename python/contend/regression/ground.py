@@ -9,6 +9,7 @@ from contend.hints import Floats
 
 TAIL = 0.1  # of the first rows, at either end...
 REACH = 0.75  # ...may lie this many spans of the others away without counting as outliers
+LEAST_ROWS = 64  # to tell an outlier by
 NEW_SHARE = 0.25  # of the latest rows, outside the old range: the stream has moved
 MARGIN = 0.2  # around the new ground, as a share of its span
 
@@ -27,6 +28,8 @@ def _has_moved(before: Floats, latest: Floats) -> np.ndarray:
 class Settler(Lifecycle):
     def _cover(self) -> None:
         """On the range of the bulk of the inputs, so that an early outlier does not set the scales."""
+        if self._pool.rows_seen < LEAST_ROWS:
+            return super()._cover()
         rows = np.sort(self._pool.recent()[:, :-1], axis=0)
         low, high = rows[int(TAIL * len(rows))], rows[-1 - int(TAIL * len(rows))]
         reach = np.where(low < high, REACH * (high - low), inf)

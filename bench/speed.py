@@ -1,0 +1,173 @@
+"""Speed beside the peers, as ratios within one run on one core.
+
+python bench/speed.py                   # every section
+python bench/speed.py peers index       # some
+
+`vectors` needs a build with the scalar kernels: pip install . -C cmake.define.CONTEND_SCALAR=ON
+`python_share` needs Linux's perf.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
+from unittest import mock
+
+import gymnasium as gym
+import numpy as np
+from river.forest import AMFRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
+
+import streams
+from contend import DynaQ, Regressor, _core
+from contend.approximators import CompetitiveApproximator, Settings
+from logged_tasks import gym_log
+from timing import medians, row
+
+PROBLEMS = {"cross": streams.cross(0), "Friedman": streams.friedman(0)}
+PER_ROW = 1e6 / streams.ROWS  # µs
+
+
+def learn_each(model, rows, targets):
+    for x, y in zip(rows, targets, strict=True):
+        model.learn_one(x, y)
+    return model
+
+
+def predict_each(model, rows):
+    for x in rows:
+        model.predict_one(x)
+
+
+def fitted(problem: streams.Problem) -> Regressor:
+    return Regressor(random_state=0).partial_fit(problem.x, problem.y)
+
+
+def beside_peers(name: str, problem: streams.Problem) -> None:
+    arrays, targets = list(problem.x), problem.y.tolist()
+    dicts = [dict(enumerate(x)) for x in problem.x.tolist()]
+    model, amf = fitted(problem), learn_each(AMFRegressor(seed=0), dicts, targets)
+    boosting = HistGradientBoostingRegressor(random_state=0).fit(problem.x, problem.y)
+    times = medians(
+        {
+            "AMF learn_one": lambda: learn_each(AMFRegressor(seed=0), dicts, targets),
+            "learn_one": lambda: learn_each(Regressor(random_state=0), arrays, targets),
+            "partial_fit": lambda: fitted(problem),
+            "AMF predict_one": lambda: predict_each(amf, dicts),
+            "predict_one": lambda: predict_each(model, arrays),
+            "boosting predict": lambda: boosting.predict(problem.x),
+            "predict": lambda: model.predict(problem.x, return_std=True),
+        }
+    )
+    rivals = "AMF learn_one", "AMF learn_one", "AMF predict_one", "boosting predict"
+    for ours, peer in zip(("learn_one", "partial_fit", "predict_one", "predict"), rivals, strict=True):
+        row(name, ours, PER_ROW * times[ours], peer, PER_ROW * times[peer], times[peer] / times[ours])
+
+    halves, predict = [np.tile(problem.x, (5, 1))] * 2, partial(model.predict, return_std=True)
+    with ThreadPoolExecutor(2) as pool:
+        calls = {"one": lambda: list(map(predict, halves)), "two": lambda: list(pool.map(predict, halves))}
+        one, two = medians(calls, clock=time.perf_counter).values()
+    row(name, "predict, two threads", PER_ROW * two / 10, "one thread", PER_ROW * one / 10, one / two)
+
+
+def peers() -> None:
+    row("Stream", "Call", "µs a row", "Peer", "µs a row", "Ratio")
+    for name, problem in PROBLEMS.items():
+        beside_peers(name, problem)
+
+
+def vectors() -> None:
+    """A pool takes its kernels when it is made."""
+
+    def fitted_with(kernels: str, problem: streams.Problem) -> Regressor:
+        with mock.patch.dict(os.environ, CONTEND_ISA=kernels):
+            return fitted(problem)
+
+    names = _core.instruction_sets()
+    row("Stream", "Call", *(f"{name}, µs a row" for name in names), "Widest over first")
+    for stream, problem in PROBLEMS.items():
+        for call, calls in {
+            "partial_fit": {name: partial(fitted_with, name, problem) for name in names},
+            "predict": {name: partial(fitted_with(name, problem).predict, problem.x) for name in names},
+        }.items():
+            times = list(medians(calls).values())
+            row(stream, call, *(PER_ROW * seconds for seconds in times), times[0] / times[-1])
+
+
+def tiled(side: int, layers: int = 10) -> CompetitiveApproximator:
+    """Shifted grids of boxes over the unit square, so that one box of each holds any point."""
+    model = CompetitiveApproximator(2, 1, Settings(max_competitors=10_000))
+    model.pool.restart([0, 0, 0], [1, 1, 1])
+    for layer in range(layers):
+        cuts = [-np.inf, *(np.arange(1, side) + layer / layers - 0.5) / side, np.inf]
+        for i, j in product(range(side), repeat=2):
+            model.pool.spawn([cuts[i], cuts[j]], [cuts[i + 1], cuts[j + 1]], 0)
+    return model
+
+
+def index() -> None:
+    anywhere = np.random.default_rng(0).uniform(size=(streams.ROWS, 2))
+    models = {side: tiled(side) for side in (3, 10, 31)}
+    row("Queries, 11 competitors active", *(f"of {len(model):,}, µs" for model in models.values()))
+    for name, boxes in {"within two boxes' width": 2, "anywhere": np.inf}.items():
+        calls = {
+            str(side): partial(model.predict, 0.5 + (anywhere - 0.5) * min(boxes / side, 1))
+            for side, model in models.items()
+        }
+        times = medians(calls, rounds=31)
+        row(name, *(PER_ROW * seconds for seconds in times.values()))
+
+
+def share_outside_core(job, seconds: int = 5) -> float:
+    """In percent of perf's samples. NumPy and the C library count as outside."""
+    with tempfile.NamedTemporaryFile() as samples:
+        record = ["perf", "record", "-q", "-o", samples.name, "-p", str(os.getpid()), "sleep", str(seconds)]
+        with subprocess.Popen(record) as perf:
+            while perf.poll() is None:
+                job()
+        report = subprocess.check_output(["perf", "report", "-i", samples.name, "--sort", "dso"], text=True)
+    return 100 - float(re.findall(r"([\d.]+)%\s+_core", report)[0])
+
+
+def python_share() -> None:
+    row("Job", "Outside the core, %")
+    for name, problem in PROBLEMS.items():
+        row(f"partial_fit, {name}", share_outside_core(partial(fitted, problem)))
+    for name in ("Pendulum-v1", "Acrobot-v1"):
+        log = gym_log(name, 1000, seed=0)
+        row(f"planning on 1,000 steps, {name}", share_outside_core(partial(planned, name, log)))
+
+
+def planned(env_id: str, log) -> DynaQ:
+    return DynaQ(gym.make(env_id), seed=0).observe_log(log)
+
+
+def start_up() -> None:
+    commands = {
+        "import gymnasium": ["-c", "import gymnasium"],
+        "import contend": ["-c", "import contend"],
+        "contend --help": ["-m", "contend", "--help"],
+        "from contend import DynaQ": ["-c", "from contend import DynaQ"],
+        "from contend import Regressor": ["-c", "from contend import Regressor"],
+    }
+    run = partial(subprocess.run, check=True, capture_output=True)
+    calls = {name: partial(run, [sys.executable, *command]) for name, command in commands.items()}
+    times = medians(calls, rounds=15, clock=time.perf_counter)
+    row("Command", "ms", "Ratio")
+    for name, seconds in times.items():
+        row(name, 1e3 * seconds, seconds / times["import gymnasium"])
+
+
+SECTIONS = {section.__name__: section for section in (peers, vectors, index, python_share, start_up)}
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or SECTIONS:
+            print(f"\n{name}")
+            SECTIONS[name]()
