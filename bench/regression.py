@@ -84,7 +84,7 @@ def show(name: str, values) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--peers", nargs="*", choices=RIVER, default=list(RIVER))
+    parser.add_argument("--peers", nargs="*", choices=RIVER, default=["AMF", "KNN"])
     parser.add_argument("--only", default="", help="the cases whose names hold this text")
     arguments = parser.parse_args()
     peers = arguments.peers

@@ -7,9 +7,9 @@ import numpy as np
 
 
 def medians(
-    calls: dict[str, Callable[[], object]], rounds: int = 9, clock=time.process_time
+    calls: dict[str, Callable[[], object]], rounds: int = 9, slow: float = np.inf, clock=time.process_time
 ) -> dict[str, float]:
-    """Seconds for each call. One that takes under a millisecond is repeated within its turn."""
+    """Seconds for each call. A quick one is repeated for 10 ms a turn; a `slow` one runs once."""
 
     def seconds(call: Callable[[], object], repeats: int) -> float:
         start = clock()
@@ -17,9 +17,14 @@ def medians(
             call()
         return (clock() - start) / repeats
 
-    repeats = {name: int(1e-3 / (seconds(call, 1) + 1e-6)) + 1 for name, call in calls.items()}
-    times = [[seconds(call, repeats[name]) for name, call in calls.items()] for _ in range(rounds)]
-    return dict(zip(calls, np.median(times, axis=0).tolist(), strict=True))
+    first = {name: seconds(call, 1) for name, call in calls.items()}
+    quick = {name: 1 for name, took in first.items() if took < slow}
+    for name in quick:
+        while first[name] * quick[name] < 0.01:
+            quick[name] *= 4
+            first[name] = seconds(calls[name], quick[name])
+    times = [[seconds(calls[name], repeats) for name, repeats in quick.items()] for _ in range(rounds)]
+    return first | dict(zip(quick, np.median(times, axis=0).tolist(), strict=True))
 
 
 def row(*cells: object) -> None:

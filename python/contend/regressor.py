@@ -21,6 +21,7 @@ HALF_CONFIDENCE = 10  # rows near a point
 LEAST_MEMORY = 20
 ROWS_PER_FIT = 50_000  # `fit` repeats a smaller set...
 MAX_PASSES = 4  # ...up to this often
+TRACKED = ndtri(0.5 + np.array([0, *COVERAGES]) / 2)  # half-widths of normal intervals
 # The core checks the values, and names the row at fault.
 ANY_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
 X_AND_Y = ANY_NUMBERS, {**ANY_NUMBERS, "ensure_2d": False}
@@ -99,12 +100,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, got {coverage}")
         means, deviations = self.predict(X, return_std=True)
-        *tracked, wanted = ndtri(0.5 + np.array([*COVERAGES, coverage]) / 2)
-        widths = [
-            np.interp(wanted, [0, *tracked], [0, *np.sort(own)]) * max(wanted / tracked[-1], 1)
-            for own in self._model.core.widths()
-        ]
-        return means - widths * deviations, means + widths * deviations
+        wanted = ndtri(0.5 + coverage / 2)
+        widths = [np.interp(wanted, TRACKED, [0, *sorted(own)]) for own in self._model.core.widths()]
+        reach = deviations * widths * max(wanted / TRACKED[-1], 1)
+        return means - reach, means + reach
 
     def confidence(self, X: ArrayLike) -> Floats:
         """From 0 to 1: how many rows were seen near each point, however noisy. It is 0.5 at ten."""

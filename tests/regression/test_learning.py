@@ -128,6 +128,13 @@ def test_a_stream_that_leaves_its_range_learns_the_new_one_and_keeps_the_old(old
     assert np.mean(ratios, axis=0).max() < 2
 
 
+def test_a_rare_second_regime_far_away_is_learned():
+    X, y = sample(20_000)
+    rare, offset = np.arange(3000, 20_000, 8), np.array([16, 6]) * np.pi  # whole periods
+    X[rare] += offset
+    assert error(learned(X, y), where=lambda X: X + offset) < 0.1  # about 1 without a cover of its own
+
+
 @pytest.mark.parametrize("row", [20, 1000])
 def test_one_wild_input_does_no_harm(model, row):
     X, y = sample(8000)

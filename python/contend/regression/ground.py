@@ -10,7 +10,7 @@ from contend.hints import Floats
 TAIL = 0.1  # of the first rows, at either end...
 REACH = 0.75  # ...may lie this many spans of the others away without counting as outliers
 LEAST_ROWS = 64  # to tell an outlier by
-NEW_SHARE = 0.25  # of the latest rows, outside the old range: the stream has moved
+NEW_SHARE = 0.05  # of the latest rows, outside the old range: the stream has moved
 MARGIN = 0.2  # around the new ground, as a share of its span
 
 
@@ -18,11 +18,15 @@ def is_creeping(before: Floats, latest: Floats) -> bool:
     """Whether the latest rows lie in a narrow band just beyond the earlier ones, as in a sorted stream."""
     span = np.ptp(before, axis=0)
     gap = np.maximum(latest.min(axis=0) - before.max(axis=0), before.min(axis=0) - latest.max(axis=0))
-    return bool((_has_moved(before, latest) & (np.ptp(latest, axis=0) < span / 4) & (gap < span / 2)).any())
+    return bool(
+        (_strays(before, latest).any(axis=0) & (np.ptp(latest, axis=0) < span / 4) & (gap < span / 2)).any()
+    )
 
 
-def _has_moved(before: Floats, latest: Floats) -> np.ndarray:
-    return ((latest < before.min(axis=0)) | (latest > before.max(axis=0))).mean(axis=0) > NEW_SHARE
+def _strays(before: Floats, latest: Floats) -> np.ndarray:
+    """Which of the latest values lie outside the earlier range, in the columns where many do."""
+    outside = (latest < before.min(axis=0)) | (latest > before.max(axis=0))
+    return outside & (outside.mean(axis=0) > NEW_SHARE)
 
 
 class Settler(Lifecycle):
@@ -48,14 +52,16 @@ class Settler(Lifecycle):
         return bool((below | above).any())
 
     def _settle(self, before: Floats, latest: Floats) -> None:
-        """Cover what lies beyond the fences. If the stream has moved there, start it as a new one would."""
-        moved = _has_moved(before, latest)
+        """If the stream has moved beyond the fences, start there as a new stream would."""
+        strays = _strays(before, latest)
+        if not strays.any():
+            return
+        moved, latest = strays.any(axis=0), latest[strays.any(axis=1)]
         low, high = latest.min(axis=0), latest.max(axis=0)
         centre = np.median(before, axis=0)
         margin = np.where(low < high, MARGIN * (high - low), np.abs(low - centre) / 2)
         lower = np.where(moved & (centre < low - margin), low - margin, -inf)
         upper = np.where(moved & (centre > high + margin), high + margin, inf)
         self._cover_box((lower.tolist(), upper.tolist()))
-        if moved.any():
-            self._pool.loosen(ROOT + 1)  # the root's count sets the pace of births
-            self._pool.hold_births(0)
+        self._pool.loosen(ROOT + 1)  # the root's count sets the pace of births
+        self._pool.hold_births(0)

@@ -100,10 +100,9 @@ class WorldModel:
         def fit_change(rows: np.ndarray | slice) -> Work[Predictor]:
             return Predictor.fit(steps[rows], inputs, changes[rows], weights[rows], settings, 0, rng)
 
-        change = None
         if thorough:
             bounds = np.where(np.isfinite(found := walls.find(reached)), found, bounds)
-            change = yield from walls.fit_between(fit_change, steps, changes, geometry, bounds)
+        change = yield from walls.fit_between(fit_change, steps, changes, geometry, bounds)
         change = change or (yield from fit_change(slice(None)))
 
         def fit_reward(rows: np.ndarray) -> Work[Predictor]:
