@@ -23,9 +23,9 @@ def is_creeping(before: Floats, latest: Floats) -> bool:
     )
 
 
-def _strays(before: Floats, latest: Floats) -> np.ndarray:
+def _strays(before: Floats, latest: Floats, slack: Floats | float = 0) -> np.ndarray:
     """Which of the latest values lie outside the earlier range, in the columns where many do."""
-    outside = (latest < before.min(axis=0)) | (latest > before.max(axis=0))
+    outside = (latest < before.min(axis=0) - slack) | (latest > before.max(axis=0) + slack)
     return outside & (outside.mean(axis=0) > NEW_SHARE)
 
 
@@ -53,7 +53,7 @@ class Settler(Lifecycle):
 
     def _settle(self, before: Floats, latest: Floats) -> None:
         """If the stream has moved beyond the fences, start there as a new stream would."""
-        strays = _strays(before, latest)
+        strays = _strays(before, latest, slack=MARGIN / 2 * np.ptp(before, axis=0))
         if not strays.any():
             return
         moved, latest = strays.any(axis=0), latest[strays.any(axis=1)]
