@@ -214,8 +214,10 @@ void bind_pool(py::module_& module) {
         .def("remove", [](SharedPool& shared, CompetitorId id) { shared.write()->remove(id); })
         .def("reframe", [](SharedPool& shared, Numbers low,
                            Numbers high) { shared.write()->reframe({std::move(low), std::move(high)}); })
-        .def("fence", [](SharedPool& shared, Numbers low,
-                         Numbers high) { shared.write()->fence({std::move(low), std::move(high)}); })
+        .def("fence",
+             [](SharedPool& shared, Numbers low, Numbers high) {
+                 shared.write()->fence({.low = std::move(low), .high = std::move(high)});
+             })
         .def("restart",
              [](SharedPool& shared, Numbers low, Numbers high) {
                  shared.write()->restart({std::move(low), std::move(high)}, scratch());
