@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 import streams
 from contend import DynaQ, Regressor, _core
 from contend.approximators import CompetitiveApproximator, Settings
-from logged_tasks import gym_log
+from test_core_speed import active, grow, stream
 from timing import medians, row
 
 PROBLEMS = {"cross": streams.cross(0), "Friedman": streams.friedman(0)}
@@ -91,13 +91,30 @@ def vectors() -> None:
 
     names = _core.instruction_sets()
     row("Stream", "Call", *(f"{name}, µs a row" for name in names), "Widest over first")
-    for stream, problem in PROBLEMS.items():
+    for title, problem in PROBLEMS.items():
         for call, calls in {
             "partial_fit": {name: partial(fitted_with, name, problem) for name in names},
             "predict": {name: partial(fitted_with(name, problem).predict, problem.x) for name in names},
         }.items():
             times = list(medians(calls).values())
-            row(stream, call, *(PER_ROW * seconds for seconds in times), times[0] / times[-1])
+            row(title, call, *(PER_ROW * seconds for seconds in times), times[0] / times[-1])
+
+
+def peak() -> None:
+    """A float32 matrix product stands for the processor's peak. Operations are counted from the source."""
+    square = np.ones((1024, 1024), np.float32)
+    best = 2 * len(square) ** 3 / medians({"product": lambda: square @ square})["product"]
+    print(f"The matrix product: {best / 1e9:.0f} GFLOP/s")
+    row("Inputs", "Conditioning, % of it", "GB/s read", "EM step, % of it", "GB/s read and written")
+    for d in (2, 5, 10, 20):
+        model, (x, y) = grow(d, 16, 100), stream(1000, d, seed=1)
+        calls = {"predict": partial(model.predict, x), "learn": partial(model.copy().learn, x, y)}
+        conditioning, both = (
+            seconds / (len(x) * 16 * active(model, x)) for seconds in medians(calls).values()
+        )
+        step, size = both - conditioning, 4 * (d * (d + 7) / 2 + 5)  # seconds and bytes for one Gaussian
+        shares = (d * d + 5 * d + 25) / conditioning / best, (3 * d * d + 16 * d + 70) / step / best
+        row(d, 100 * shares[0], size / conditioning / 1e9, 100 * shares[1], 2 * size / step / 1e9)
 
 
 def tiled(side: int, layers: int = 10) -> CompetitiveApproximator:
@@ -124,28 +141,29 @@ def index() -> None:
         row(name, *(PER_ROW * seconds for seconds in times.values()))
 
 
-def share_outside_core(job, seconds: int = 5) -> float:
-    """In percent of perf's samples. NumPy and the C library count as outside."""
+def shares(job, seconds: int = 5) -> list[float]:
+    """The percent of perf's samples in the interpreter, in NumPy with its BLAS, and in the core."""
     with tempfile.NamedTemporaryFile() as samples:
         record = ["perf", "record", "-q", "-o", samples.name, "-p", str(os.getpid()), "sleep", str(seconds)]
         with subprocess.Popen(record) as perf:
             while perf.poll() is None:
                 job()
         report = subprocess.check_output(["perf", "report", "-i", samples.name, "--sort", "dso"], text=True)
-    return 100 - float(re.findall(r"([\d.]+)%\s+_core", report)[0])
+    libraries = "(?:lib)?python", "_multiarray|_umath|_generator|libscipy_openblas", "_core"
+    return [sum(map(float, re.findall(rf"([\d.]+)%\s+(?:{names})", report))) for names in libraries]
 
 
 def python_share() -> None:
-    row("Job", "Outside the core, %")
+    row("Job", "Interpreter, %", "NumPy, %", "Core, %")
     for name, problem in PROBLEMS.items():
-        row(f"partial_fit, {name}", share_outside_core(partial(fitted, problem)))
-    for name in ("Pendulum-v1", "Acrobot-v1"):
-        log = gym_log(name, 1000, seed=0)
-        row(f"planning on 1,000 steps, {name}", share_outside_core(partial(planned, name, log)))
+        row(f"partial_fit, {name}", *shares(partial(fitted, problem)))
+    for env_id, steps in (("Pendulum-v1", 400), ("CartPole-v1", 600), ("Acrobot-v1", 2000)):
+        row(f"DynaQ.learn({steps}), {env_id}", *shares(partial(trained, env_id, steps)))
 
 
-def planned(env_id: str, log) -> DynaQ:
-    return DynaQ(gym.make(env_id), seed=0).observe_log(log)
+def trained(env_id: str, steps: int) -> DynaQ:
+    """Nearly all of it is planning, but the environment's own Python counts too."""
+    return DynaQ(gym.make(env_id), seed=0).learn(steps)
 
 
 def start_up() -> None:
@@ -164,7 +182,7 @@ def start_up() -> None:
         row(name, 1e3 * seconds, seconds / times["import gymnasium"])
 
 
-SECTIONS = {section.__name__: section for section in (peers, vectors, index, python_share, start_up)}
+SECTIONS = {section.__name__: section for section in (peers, vectors, peak, index, python_share, start_up)}
 
 if __name__ == "__main__":
     with threadpool_limits(1):

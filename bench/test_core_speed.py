@@ -13,7 +13,9 @@ ROWS = 1000
 NEVER = 2**60
 # Inputs, Gaussians in a competitor, and competitors: each varies around (5, 16, 100).
 SIZES = [(inputs, 16, 100) for inputs in (2, 5, 10, 20)]
-SIZES += [(5, gaussians, 100) for gaussians in (8, 32)] + [(5, 16, competitors) for competitors in (20, 1000)]
+SIZES += [(5, gaussians, 100) for gaussians in (8, 32)] + [
+    (5, 16, competitors) for competitors in (10, 1000, 10_000)
+]
 
 
 def stream(rows: int, inputs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -28,10 +30,8 @@ def active(model: CompetitiveApproximator, x: np.ndarray) -> float:
     return float(((x[:, None] >= low) & (x[:, None] < high)).all(axis=2).sum(axis=1).mean())
 
 
-@pytest.fixture(scope="module", params=SIZES, ids="{0[0]}in-{0[1]}gaussians-{0[2]}competitors".format)
-def grown(request: pytest.FixtureRequest) -> CompetitiveApproximator:
+def grow(inputs: int, gaussians: int, competitors: int) -> CompetitiveApproximator:
     """A model at its budget of competitors, with the lifecycle stopped."""
-    inputs, gaussians, competitors = request.param
     settings = Settings(
         gaussians=gaussians, max_competitors=competitors, cooldown=0, maturity=50, redundancy=0
     )
@@ -41,6 +41,11 @@ def grown(request: pytest.FixtureRequest) -> CompetitiveApproximator:
     model.pool.hold_births(NEVER)
     model.pool.schedule_review(NEVER)
     return model
+
+
+@pytest.fixture(scope="module", params=SIZES, ids="{0[0]}in-{0[1]}gaussians-{0[2]}competitors".format)
+def grown(request: pytest.FixtureRequest) -> CompetitiveApproximator:
+    return grow(*request.param)
 
 
 @pytest.mark.benchmark(group="update")
@@ -60,10 +65,3 @@ def test_backup(benchmark, grown):
     x, y = stream(ROWS, grown.inputs, seed=1)
     states, actions = x[:, :-1].copy(), np.linspace(-1, 1, 16)[:, None]
     benchmark(bellman_targets, grown, y[:, 0], states, np.zeros(ROWS, bool), actions, 0.9)
-
-
-@pytest.mark.benchmark(group="the first 20,000 rows, lifecycle included (divide by 20)")
-@pytest.mark.parametrize("inputs", [2, 5])
-def test_stream(benchmark, inputs):
-    x, y = stream(20 * ROWS, inputs, seed=0)
-    benchmark(lambda: CompetitiveApproximator(inputs).learn(x, y))
