@@ -75,3 +75,24 @@ def test_an_unknown_instruction_set_is_named(monkeypatch):
     monkeypatch.setenv("CONTEND_ISA", "mmx")
     with pytest.raises(ValueError, match=r"'mmx'.*baseline"):
         CompetitiveApproximator(1)
+
+
+def test_a_senior_competitor_learns_as_any_other_or_skips_the_row():
+    x, y = wave(3030)
+    state = trained(x[:3000], y[:3000]).state()
+    moved = []
+    for point, target in zip(x[3000:], y[3000:], strict=True):
+        results = []
+        for seniority in (2**62, 1):
+            model = CompetitiveApproximator.from_state(
+                {**state, "settings": state["settings"] | {"seniority": seniority}}
+            )
+            model.pool.hold_births(10**9)
+            model.pool.schedule_review(10**9)
+            model.learn(point, target)
+            results.append(model.pool.state()["gaussians"].reshape(len(model), -1))
+        before, (always, senior) = state["pool"]["gaussians"].reshape(len(model), -1), results
+        kept, learned = (senior == before).all(axis=1), (senior == always).all(axis=1)
+        assert (kept | learned).all()
+        moved.append(np.sum(~kept) / np.sum((always != before).any(axis=1)))
+    assert 0.4 < np.mean(moved) < 0.8
