@@ -105,7 +105,10 @@ def main() -> None:
     if arguments.only in (
         name := "2,000 rows after a change at 10,000,000"
     ):  # AMF would need tens of gigabytes
-        show(name, [scores(streams.changed(seed, 10**7), seed, [])[::2] for seed in SEEDS])
+        show(
+            f"{name} (error, coverage)",
+            [scores(streams.changed(seed, 10**7), seed, [])[::2] for seed in SEEDS],
+        )
 
 
 if __name__ == "__main__":
