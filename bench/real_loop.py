@@ -19,6 +19,12 @@ import contend
 BUDGET = 0.002  # s of planning in each control period
 
 
+def spin(seconds: float) -> None:
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
 def latencies() -> None:
     import torch
     from stable_baselines3 import SAC
@@ -46,10 +52,14 @@ def latencies() -> None:
         for observation in observations:
             timed(name, policy.predict, observation, deterministic=True)
 
+    length = np.median(times["predict, deterministic"])
+    for _ in observations:  # shows what the machine's own interruptions add
+        timed("waiting for that median", spin, length)
+
     print("| Call | Median | 99.9th percentile | Longest |\n|---|---|---|---|")
     for name, seconds in times.items():
         print(
-            f"| {name} |", *(f"{1e6 * value:,.0f} µs |" for value in np.percentile(seconds, [50, 99.9, 100]))
+            f"| {name} |", *(f"{1e6 * value:,.1f} µs |" for value in np.percentile(seconds, [50, 99.9, 100]))
         )
     print(f"Return after 5,000 steps planned in slices: {contend.evaluate(agent, env).mean():.0f}")
 

@@ -7,6 +7,7 @@ python bench/speed.py peers index       # some
 `python_share` needs Linux's perf.
 """
 
+import operator
 import os
 import re
 import subprocess
@@ -69,17 +70,24 @@ def beside_peers(name: str, problem: streams.Problem) -> None:
     for ours, peer in zip(("learn_one", "partial_fit", "predict_one", "predict"), rivals, strict=True):
         row(name, ours, PER_ROW * times[ours], peer, PER_ROW * times[peer], times[peer] / times[ours])
 
-    halves, predict = [np.tile(problem.x, (5, 1))] * 2, partial(model.predict, return_std=True)
+    one, two = on_threads(partial(model.predict, np.tile(problem.x, (10, 1)), return_std=True))
+    row(name, "predict, two threads", PER_ROW * two / 20, "one thread", PER_ROW * one / 20, one / two)
+
+
+def on_threads(job) -> list[float]:
+    """The wall time of doing it twice, on one thread and on two."""
     with ThreadPoolExecutor(2) as pool:
-        calls = {"one": lambda: list(map(predict, halves)), "two": lambda: list(pool.map(predict, halves))}
-        one, two = medians(calls, clock=time.perf_counter).values()
-    row(name, "predict, two threads", PER_ROW * two / 10, "one thread", PER_ROW * one / 10, one / two)
+        calls = {"one": lambda: (job(), job()), "two": lambda: list(pool.map(operator.call, [job, job]))}
+        return list(medians(calls, rounds=21, clock=time.perf_counter).values())
 
 
 def peers() -> None:
     row("Stream", "Call", "µs a row", "Peer", "µs a row", "Ratio")
     for name, problem in PROBLEMS.items():
         beside_peers(name, problem)
+    square = np.ones((1536, 1536), np.float32)
+    one, two = on_threads(lambda: square @ square)
+    print(f"For scale, a matrix product gains {one / two:.2f} times from the second thread")
 
 
 def vectors() -> None:
