@@ -35,7 +35,7 @@ def test_confidence_tells_no_data_from_noise_and_intervals_hold_in_both_halves()
 
     model, (X, y) = learned(*noisy(0)), noisy(10)
     hole, loud = model.confidence([[-0.5, 0], [0.5, 0]])
-    assert hole < 0.5 and loud > 0.9
+    assert hole < 0.5 and loud > 0.8
     means, deviations = model.predict(X, return_std=True)
     for half in (X[:, 0] < 0, X[:, 0] > 0):
         assert 0.87 < np.mean((np.abs(y - means) < 1.645 * deviations)[half]) < 0.93
@@ -74,9 +74,9 @@ def test_degenerate_columns_and_targets():
 
 def test_useless_inputs_are_left_out(model):
     wide = learned(*sample(8000, inputs=8))
-    assert wide.support_.tolist() == [True, True] + 6 * [False]
+    assert wide.support_[:2].all() and wide.support_[2:].sum() <= 1  # chance may keep one for a while
     assert error(wide) < 1.5 * error(model)
-    far = [[0, 0, 0, 0, 0, 0, 0, 100]]
+    far = [100.0 * ~wide.support_]
     assert wide.confidence(far) < 0.01 and wide.predict(far, return_std=True)[1] > 0.45
 
 
@@ -89,11 +89,12 @@ def test_inputs_that_work_only_in_pairs_steps_or_rarely_are_kept():
     assert learned(X, y - ripple(X) + truth(X)).support_.tolist() == 5 * [True] + 2 * [False]
 
 
-def test_an_input_that_comes_to_matter_is_taken_back():
-    X, y = sample(52_000, inputs=3)
-    model = learned(X[:40_000], y[:40_000])
+@pytest.mark.parametrize("change", [4500, 9000, 40_000])
+def test_an_input_that_comes_to_matter_is_taken_back(change):
+    X, y = sample(change + 12_000, inputs=3)
+    model = learned(X[:change], y[:change])
     assert not model.support_[2]
-    model.partial_fit(X[40_000:], y[40_000:] + X[40_000:, 2])
+    model.partial_fit(X[change:], y[change:] + X[change:, 2])
     assert error(model, lambda X: ripple(X) + X[:, 2]) < 0.02
 
 

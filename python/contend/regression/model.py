@@ -83,7 +83,12 @@ class StreamModel(Settler):
         super().extend(sample)
 
     def adapt(self) -> None:
-        if self.core.rows_seen > self._agenda.settling:  # errors on new ground say nothing of the old
+        rows, agenda = self.core.rows_seen, self._agenda
+        soon = rows + LATEST_ROWS // 2
+        if self._pool.inputs < self.inputs and soon < agenda.screening < NEVER:  # a left-out one may be why
+            agenda.screening, agenda.look = soon, min(agenda.look, soon)
+            self.core.schedule_tending(0)
+        if rows > agenda.settling:  # errors on new ground say nothing of the old
             super().adapt()
 
     def tend(self) -> None:
@@ -119,8 +124,8 @@ class StreamModel(Settler):
         agenda = self._agenda
         error = float(np.exp(np.log(np.add(self._pool.squared_errors(), 1e-300)).mean()))
         if rows >= agenda.screening:
-            self._screen(rows)
-            agenda.screening, agenda.least_error = SCREENING_PACE * rows, inf
+            pace = 2 if self._screen(rows) else SCREENING_PACE  # a new lens often shows what else to change
+            agenda.screening, agenda.least_error = pace * rows, error
         elif error > 2 * agenda.least_error:  # an input that was left out may have come to matter
             agenda.screening = min(agenda.screening, rows + LATEST_ROWS)
         else:
@@ -135,13 +140,14 @@ class StreamModel(Settler):
         late = x[-32:]
         return bool(((x < late.min(axis=0)) | (x > late.max(axis=0))).mean(axis=0).max() > 0.5)
 
-    def _screen(self, rows: int) -> None:
-        """Choose the lens anew. If it changes, learn the history again through the new one."""
+    def _screen(self, rows: int) -> bool:
+        """Choose the lens anew. If it changes, learn the history again through the new one, and say so."""
         x, y = self.recollect(earlier=LATEST_ROWS)
         is_whole = rows <= EARLIER_ROWS + LATEST_ROWS  # starting over loses nothing
         lens = screening.better_lens(self.approximator, self.core.lens, x, y, is_whole, self._random())
         if lens is not None:
             self._start_over(lens, *self.recollect())
+        return lens is not None
 
     def _start_over(self, lens: Lens, x: Floats, y: Floats) -> None:
         twin = self.untrained(lens, self.outputs, self.memory, self._seed)
