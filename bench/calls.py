@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 import contend
 import contend.river
 from contend import DynaQ, FittedQ, QLearner, Regressor
-from logged_tasks import HILL_GAMMA, hill_log
+from logged_tasks import HILL_GAMMA, hill_log, timed
 from timing import medians, row
 
 INPUTS = 2, 5, 10, 20
@@ -110,9 +110,8 @@ def agents() -> None:
     columns = {}
     for env_id in ("Pendulum-v1", "Acrobot-v1"):
         for kind in (DynaQ, QLearner):
-            start = time.process_time()
-            agent = kind(gym.make(env_id), seed=0).learn(2000)
-            learning = {"learn, a step": (time.process_time() - start) / 2000 * 1e6}
+            agent, seconds = timed(kind(gym.make(env_id), seed=0).learn, 2000)
+            learning = {"learn, a step": seconds / 2000 * 1e6}
             columns[f"{kind.__name__}, {env_id}"] = learning | agent_costs(agent, env_id)
     policy = FittedQ(gamma=HILL_GAMMA, seed=0).fit(hill_log(100, seed=0))
     table(columns | {"FittedQ, car on the hill": agent_costs(policy, "contend/CarOnHill-v0")})

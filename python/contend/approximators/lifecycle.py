@@ -70,9 +70,12 @@ class Lifecycle:
 
     def _cover(self) -> None:
         """The initial cover: all of space, and its three halves along each input."""
-        rows = self._pool.recent()[:, :-1]
-        self._pool.restart(rows.min(axis=0).tolist(), rows.max(axis=0).tolist())
+        low, high = self._range_of(self._pool.recent()[:, :-1])
+        self._pool.restart(low.tolist(), high.tolist())
         self._cover_box(self._pool.box(ROOT))
+
+    def _range_of(self, rows: Floats) -> tuple[Floats, Floats]:
+        return rows.min(axis=0), rows.max(axis=0)
 
     def _cover_box(self, box: Box) -> None:
         halves = [half for axis in range(len(box[0])) for half in self._halves(box, axis)]

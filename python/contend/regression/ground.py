@@ -30,26 +30,27 @@ def _strays(before: Floats, latest: Floats, slack: Floats | float = 0) -> np.nda
 
 
 class Settler(Lifecycle):
-    def _cover(self) -> None:
-        """On the range of the bulk of the inputs, so that an early outlier does not set the scales."""
+    def _range_of(self, rows: Floats) -> tuple[Floats, Floats]:
+        """That of the bulk of the inputs, so that an early outlier does not set the scales."""
         if self._pool.rows_seen < LEAST_ROWS:
-            return super()._cover()
-        rows = np.sort(self._pool.recent()[:, :-1], axis=0)
+            return super()._range_of(rows)
+        rows = np.sort(rows, axis=0)
         low, high = rows[int(TAIL * len(rows))], rows[-1 - int(TAIL * len(rows))]
         reach = np.where(low < high, REACH * (high - low), inf)
         reach[self._pool.inputs :] = inf
         first, last = (rows < low - reach).sum(axis=0), -1 - (rows > high + reach).sum(axis=0)
         columns = np.arange(rows.shape[1])
-        self._pool.restart(rows[first, columns].tolist(), rows[last, columns].tolist())
-        self._cover_box(self._pool.box(ROOT))
+        return rows[first, columns], rows[last, columns]
 
     def _fence(self, sample: list[float]) -> bool:
         """Keep the competitors from being dragged to a far input. Returns whether the input is far."""
         low, high, x = (np.array(values[: self._pool.inputs]) for values in (*self._pool.range(), sample))
         reach = np.where(low < high, (high - low) / 4, np.abs(x - low) / 2)
         below, above = x < low - reach, x > high + reach
+        if not (below | above).any():
+            return False
         self._pool.fence(np.where(below, low - reach, -inf), np.where(above, high + reach, inf))
-        return bool((below | above).any())
+        return True
 
     def _settle(self, before: Floats, latest: Floats) -> None:
         """If the stream has moved beyond the fences, start there as a new stream would."""

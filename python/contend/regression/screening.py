@@ -41,9 +41,9 @@ def better_lens(
 
 def best_warps(lens: Lens, x: Floats, y: Floats, rng: np.random.Generator) -> list[tuple[float, float]]:
     """Compress the heavy tails if a scout then does better: it does not where y is linear in them."""
-    compressing = [_compressing_warp(column) for column in x[:: max(len(x) // 256, 1)].T]
-    plain = [UNWARPED] * len(compressing)
-    other = compressing if lens.warps == plain else plain
+    other = [UNWARPED] * len(lens.warps)
+    if lens.warps == other:
+        other = [_compressing_warp(column) for column in x[:: max(len(x) // 256, 1)].T]
     if all(lens.warps[column] == other[column] for column in lens.columns):
         return lens.warps
     losses = []
