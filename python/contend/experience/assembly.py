@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from contend.experience import timing
 from contend.experience.columns import AMBIGUOUS, USUAL, Columns, Names, listed, option, plain
-from contend.experience.expressions import calculate
 from contend.experience.tables import Table
 from contend.experience.transitions import Source, Transitions
+from contend.expressions import Expression
 from contend.hints import Floats
 
 Rule = Names | Callable[[Floats, Floats, Floats], ArrayLike]  # a column, an expression or a function
@@ -197,7 +197,8 @@ class Assembly:
         if callable(rule):
             result = np.asarray(rule(*(matrix.copy() for matrix in vectors.values())), dtype=np.float64)
         else:
-            result = calculate(rule, variable)
+            expression = Expression(rule)
+            result = expression(vectors | {name: variable(name) for name in expression.names})
         if result.shape not in ((), (len(log),), (len(log), 1)):
             raise ValueError(
                 f"{role} must give one number for each of the {len(log)} transitions, got {result.shape}. "
