@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from contend import migrations
 from contend.checks import require_whole
 from contend.files import replacing
 from contend.hints import State
 
 FORMAT = "contend"
-VERSION = 1
+VERSION = 2
 HEADER = "header.json"
 DTYPES = ("<f4", "<f8", "<i8", "|b1")
 MAX_FILE_SIZE = 2**31
@@ -23,6 +24,7 @@ DAMAGE = (
     ValueError,
     LookupError,
     TypeError,
+    AttributeError,
     OverflowError,
     OSError,
     EOFError,
@@ -48,13 +50,16 @@ def write(path: str | os.PathLike[str], content: State) -> None:
             f"a file is limited to {MAX_FILE_SIZE:,} bytes, and its header to {MAX_HEADER_SIZE:,}"
         )
     with replacing(path) as draft, zipfile.ZipFile(draft, "x") as bundle:
-        bundle.writestr(HEADER, header)
+        bundle.writestr(zipfile.ZipInfo(HEADER), header)  # undated: a zip cannot hold a time before 1980
         for number, data in enumerate(arrays):
-            bundle.writestr(str(number), data)
+            bundle.writestr(zipfile.ZipInfo(str(number)), data)
 
 
 def read(path: str | os.PathLike[str]) -> State:
-    """What `write` was given. Runs no code from the file, and takes memory in proportion to its size."""
+    """What `write` was given, in today's version.
+
+    Runs no code from the file, and takes memory in proportion to its size.
+    """
     with Path(path).open("rb") as file:
         if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_SIZE:
             raise ValueError(f"{path} exceeds the limit of {MAX_FILE_SIZE:,} bytes for a contend model")
@@ -62,7 +67,7 @@ def read(path: str | os.PathLike[str]) -> State:
             with zipfile.ZipFile(file) as bundle:
                 header = _entry(bundle, HEADER, MAX_HEADER_SIZE)
                 if (version := _version(json.loads(header))) <= VERSION:
-                    return _content(bundle, header, size)
+                    return migrations.upgrade(_content(bundle, header, size), version)
         except DAMAGE as error:
             raise ValueError(f"{path} is not a contend model, or is damaged: {error}") from error
     raise ValueError(

@@ -14,7 +14,9 @@ Space = spaces.Space[Any]
 def describe(space: Space) -> State:
     match space:
         case spaces.Box():
-            return {"box": [space.low.astype(float), space.high.astype(float)], "dtype": space.low.dtype.name}
+            dtype = space.low.dtype
+            wide = float if dtype.kind == "f" else np.int64  # a uint64 wraps around, and back on loading
+            return {"box": [space.low.astype(wide), space.high.astype(wide)], "dtype": dtype.name}
         case spaces.Discrete():
             return {"discrete": [space.n, space.start], "dtype": np.dtype(space.dtype).name}
         case spaces.MultiDiscrete():
@@ -45,5 +47,10 @@ def rebuild(description: State) -> Space:
         case {"tuple": parts}:
             return spaces.Tuple(map(rebuild, parts))
         case {"dict": parts}:
-            return spaces.Dict(OrderedDict((key, rebuild(part)) for key, part in parts))
+            return spaces.Dict(OrderedDict((_key(key), rebuild(part)) for key, part in parts))
     raise ValueError(f"unknown space {description}")
+
+
+def _key(saved: Any) -> Any:
+    """JSON makes a list of a tuple, and no list can have been a key."""
+    return tuple(map(_key, saved)) if isinstance(saved, list) else saved
