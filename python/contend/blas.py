@@ -1,5 +1,6 @@
 """Keeps NumPy's linear algebra on one thread. Our matrices are small: more threads only burn CPU time."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,9 @@ _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
+
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import gymnasium as gym
 import numpy as np
 
+from contend.agents.tracking import another_plant
 from contend.checks import require_whole
 from contend.experience.environments import require_single
 from contend.hints import Floats
@@ -37,7 +38,8 @@ def evaluate(
     if isinstance(options, dict):
         raise TypeError(f"options must be a list of what `reset` takes, such as [{options}]")
     turns = cycle(options)
-    return np.array([_run_episode(policy, env, seed + i, next(turns, None)) for i in range(episodes)])
+    with another_plant():
+        return np.array([_run_episode(policy, env, seed + i, next(turns, None)) for i in range(episodes)])
 
 
 def _run_episode(policy: Policy, env: gym.Env[Any, Any], seed: int, options: dict[str, Any] | None) -> float:

@@ -34,6 +34,8 @@ class DynaQ(OnlineAgent):
     Unless `gamma` is given, it follows from how fast the plant moves.
     """
 
+    _KIND = "DynaQ"
+
     def __init__(self, env: Env | None = None, *, auto_plan: bool = True, **arguments: Any) -> None:
         super().__init__(env, **arguments)
         self.auto_plan = auto_plan
@@ -131,7 +133,7 @@ class DynaQ(OnlineAgent):
         policy = self._policy
         if policy is None:
             raise ValueError(f"the agent has not planned yet: give it {FIRST_ROUND} steps, or call plan()")
-        previous = self._previous_actions(features, self._last_greedy, None, None)
+        previous = self._previous_actions(features, self._previous.latest[True], None, None)
         return policy.core.q_values(self._states(policy, features, previous), actions)
 
     def _states(self, policy: Policy | None, features: Floats, previous: Floats) -> Floats:
@@ -147,6 +149,10 @@ class DynaQ(OnlineAgent):
         super()._end_episode()
         self._stint = 0
         self._explorer.forget()
+
+    def _after_fork(self) -> None:
+        super()._after_fork()
+        self._planning = threading.Lock()  # a round that was under way changed nothing, and starts over
 
     def _state(self) -> State:
         progress = {"explored": self._explored, "planned": self._planned, "due": self._due}

@@ -4,16 +4,18 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contend import archive
+from contend import archive, forks
 from contend._core import MAX_INPUTS
 from contend.agents import restraint
 from contend.agents.bellman import require_discount
+from contend.agents.tracking import Tracker
 from contend.checks import MAX_COUNT, as_flag, as_floats, require_finite, require_whole
 from contend.experience import environments, spaces
 from contend.experience.actions import ActionCodec
@@ -27,6 +29,14 @@ Env = gym.Env[Any, Any]
 HALF_CONFIDENCE = 10  # real steps near a state
 
 
+class _Position(NamedTuple):
+    """Where `learn` left its environment in mid-episode."""
+
+    observation: Any
+    features: Floats
+    mileage: int
+
+
 class OnlineAgent(ABC):
     """Give either an environment or, to run your own loop with `predict` and `observe`, its two spaces.
 
@@ -36,6 +46,8 @@ class OnlineAgent(ABC):
     controller: a function from an observation to an action. While it is set, exploring actions stay
         within `controller_margin` of its own, as a share of the action's range.
     """
+
+    _KIND: ClassVar[str]  # in a file, where a user's subclass stands as ours
 
     def __init__(
         self,
@@ -75,9 +87,9 @@ class OnlineAgent(ABC):
             )
         self._rng = np.random.default_rng(seed)
         self._memory = Memory(features, codes, self._actions.size, self._new_seed())
-        self._lock = threading.RLock()  # held by whoever learns or explores
-        # The action before the next one. Deterministic predictions keep their own, so they disturb nothing.
-        self._applied = self._last_explored = self._last_greedy = self._actions.neutral
+        self._lock: AbstractContextManager[Any] = threading.RLock()  # held by whoever learns or explores
+        forks.register(self)
+        self._previous = Tracker(self._actions.neutral)  # the action before the next one
         self._in_episode = False
         self.set_env(env)
 
@@ -102,8 +114,14 @@ class OnlineAgent(ABC):
 
     def _end_episode(self) -> None:
         self._in_episode = False
-        if not self._actions.is_limited:  # an actuator's rate limit holds across episodes
-            self._applied = self._last_explored = self._last_greedy = self._actions.neutral
+        self._previous.set_real(self._at_episode_start(self._previous.real))
+
+    def _at_episode_start(self, state: Floats) -> Floats:
+        """What an episode inherits of the state before it: an actuator's rate limit holds across episodes."""
+        return state if self._actions.is_limited else self._actions.neutral
+
+    def _after_fork(self) -> None:
+        self._lock = forks.inherit(self._lock)
 
     def set_env(self, env: Env | None) -> None:
         """Use another environment for `learn`, starting with a new episode."""
@@ -111,7 +129,7 @@ class OnlineAgent(ABC):
             environments.require_spaces(env, self.observation_space, self.action_space)
         with self._lock:
             self.env = env
-            self._current: tuple[Any, Floats] | None = None  # the environment's observation, and its features
+            self._position: _Position | None = None
 
     def learn(self, steps: int, callback: Callable[[Self], bool | None] | None = None) -> Self:
         """Take `steps` more steps in the environment; stop early if `callback(agent)` returns False."""
@@ -126,17 +144,20 @@ class OnlineAgent(ABC):
         return self
 
     def _step(self, env: Env) -> None:
-        current, self._current = self._current, None  # if the step fails, the next one starts an episode
-        if current is None:
+        position, self._position = self._position, None  # if the step fails, the next one starts an episode
+        if position is None or position.mileage != environments.mileage(env):  # somebody else has moved it
             self._end_episode()
             observation, _ = env.reset(seed=self._new_seed())
-            current = observation, self._observations.encode(observation)
-        action = self._actions.from_vectors(self._explore_safely(*current, self._applied))
+            features = self._observations.encode(observation)
+        else:
+            observation, features = position.observation, position.features
+        action = self._actions.from_vectors(self._explore_safely(observation, features, self._previous.real))
         applied = self._actions.to_vector(action)
         observation, reward, terminated, truncated, _ = env.step(action)
         reached = self._observations.encode(observation)
-        self._record(current[1], applied, reward, reached, terminated, truncated)
-        self._current = None if terminated or truncated else (observation, reached)
+        self._record(features, applied, reward, reached, terminated, truncated)
+        if not (terminated or truncated):
+            self._position = _Position(observation, reached, environments.mileage(env))
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
@@ -148,18 +169,19 @@ class OnlineAgent(ABC):
         """
         features = self._observations.encode(observation)
         single, remembers = features.ndim == 1, self._remembers_action
-        previous = self._last_greedy if deterministic else self._last_explored
+        latest, deterministic = self._previous.latest, bool(deterministic)
+        previous = latest[deterministic]
         if remembers or not single:
             previous = self._previous_actions(features, previous, state, episode_start)
         if deterministic:
             vectors = self._greedy(features, previous)
             if single:
-                self._last_greedy = vectors
+                latest[deterministic] = vectors
         else:
             with self._lock:
                 vectors = self._explore_safely(observation, features, previous)
                 if single:
-                    self._last_explored = vectors
+                    latest[deterministic] = vectors
         return self._actions.from_vectors(vectors), vectors.copy() if remembers else None
 
     @property
@@ -174,7 +196,8 @@ class OnlineAgent(ABC):
         require_finite("the state", previous)
         if episode_start is None:
             return previous
-        return np.where(np.reshape(episode_start, (*shape[:-1], 1)), self._actions.neutral, previous)
+        starts = np.reshape(episode_start, (*shape[:-1], 1))
+        return np.where(starts, self._at_episode_start(previous), previous)
 
     def _explore_safely(self, observation: Any, features: Floats, previous: Floats) -> Floats:
         require_finite("the observation", features)
@@ -211,7 +234,7 @@ class OnlineAgent(ABC):
         ends = np.roll(log.episode_starts(), -1)
         with self._lock:
             self._end_episode()
-            self._current = None  # the log comes between the environment's steps
+            self._position = None  # the log comes between the environment's steps
             for step in zip(features, actions, log.rewards, reached, log.terminations, ends, strict=True):
                 self._record(*step)
         self._catch_up(log=True)
@@ -222,10 +245,10 @@ class OnlineAgent(ABC):
     ) -> None:
         terminated, truncated = as_flag("terminated", terminated), as_flag("truncated", truncated)
         encode, rewards = self._actions.core.encode, as_floats("the reward", reward).reshape(-1)
-        step = Step(features, encode(self._applied), action, rewards, reached, encode(action))
+        step = Step(features, encode(self._previous.real), action, rewards, reached, encode(action))
         place = self._memory.add(step.row(terminated, not self._in_episode), self._rng)
         self.steps += 1
-        self._applied = self._last_explored = self._last_greedy = action
+        self._previous.set_real(action)
         self._in_episode = True
         if terminated or truncated:
             self._end_episode()
@@ -247,7 +270,7 @@ class OnlineAgent(ABC):
         """Write the whole agent, but not its environment or controller. `contend.load` reads it."""
         with self._lock:
             state = self._state()
-        archive.write(path, {"kind": type(self).__name__, **state})
+        archive.write(path, {"kind": self._KIND, **state})
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy holds what a file would."""
@@ -266,7 +289,7 @@ class OnlineAgent(ABC):
             },
             "had_controller": self.controller is not None,
             "steps": self.steps,
-            "applied": self._applied,
+            "applied": self._previous.real,
             "rng": self._rng.bit_generator.state,
             "memory": self._memory.state(),
         }
@@ -275,8 +298,8 @@ class OnlineAgent(ABC):
         self._memory.restore(state["memory"])
         self.controller = restraint.missing if state["had_controller"] else None
         self.steps = require_whole("steps", state["steps"], most=MAX_COUNT if len(self._memory) else 0)
-        self._applied = self._last_explored = self._last_greedy = state["applied"].reshape(self._actions.size)
-        require_finite("the last action", self._applied)
+        self._previous.set_real(state["applied"].reshape(self._actions.size))
+        require_finite("the last action", self._previous.real)
         self._rng.bit_generator.state = state["rng"]
         self._end_episode()
 

@@ -46,12 +46,14 @@ class Policy:
         self.core = _planner(self.world, self.values)
 
     def state(self) -> State:
-        return {"world": self.world.state(), "values": self.values.state(), "draft": self.draft.state()}
+        draft = None if self.draft is self.values else self.draft.state()  # `improve` asks if they are one
+        return {"world": self.world.state(), "values": self.values.state(), "draft": draft}
 
     @classmethod
     def from_state(cls, state: State, features: int, actions: ActionCodec) -> Self:
         world = WorldModel.from_state(state["world"], actions)
-        values, draft = Predictor.from_state(state["values"]), Predictor.from_state(state["draft"])
+        values = Predictor.from_state(state["values"])
+        draft = values if state["draft"] is None else Predictor.from_state(state["draft"])
         if len(world.known) != features:
             raise ValueError(f"its model has {len(world.known)} features, but its observations {features}")
         _planner(world, draft)  # checks the draft's shape

@@ -27,6 +27,8 @@ class QLearner(OnlineAgent):
     action_levels: how many values of each continuous action to try.
     """
 
+    _KIND = "QLearner"
+
     def __init__(
         self,
         env: Env | None = None,

@@ -1,5 +1,6 @@
-"""Which environments an agent can step through."""
+"""Which environments an agent can step through, and whether anybody else has."""
 
+from collections.abc import Callable
 from typing import Any
 
 from gymnasium.spaces import flatdim
@@ -23,3 +24,27 @@ def require_spaces(env: Any, observation_space: Space, action_space: Space) -> N
         raise ValueError(f"the agent acts in {action_space}, the environment in {env.action_space}")
     if flatdim(env.observation_space) != flatdim(observation_space):
         raise ValueError(f"the agent observes {observation_space}, the environment {env.observation_space}")
+
+
+def mileage(env: Any) -> int:
+    """A number that grows with each reset and step, whoever makes it and through whichever wrappers.
+
+    Gymnasium keeps no such count, and a rig's state lies outside Python. So the first call replaces the two
+    methods of the innermost environment, on that object alone, by ones that count.
+    """
+    inner = getattr(env, "unwrapped", env)
+    for name in "reset", "step":
+        if not isinstance(method := getattr(inner, name), _Counted):
+            setattr(inner, name, _Counted(method))
+    return int(inner.reset.calls + inner.step.calls)
+
+
+class _Counted:
+    """No closure, so that a pickle or a deep copy of the environment gets methods of its own."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.__wrapped__, self.calls = method, 0
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        self.calls += 1
+        return self.__wrapped__(*arguments, **keywords)
