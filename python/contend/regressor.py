@@ -32,6 +32,12 @@ def _is_numbers(values: Any, *axes: int) -> bool:
     return type(values) is np.ndarray and values.ndim in axes and values.dtype.kind in "fiub"
 
 
+def _names_of(values: Any) -> list[str] | None:
+    """The names of a frame's columns or of a mapping's entries, if all are text."""
+    names = list(values.columns if hasattr(values, "columns") else values.keys())
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Learns one or several targets from a stream, with error bars. It needs no bounds and no scaler.
 
@@ -48,6 +54,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     """
 
     _model: Any = None  # a StreamModel, from the first row on
+    _target_names: list[str] | None = None
 
     def __init__(self, *, memory: float | None = None, random_state: Any = None) -> None:
         self.memory = memory
@@ -71,15 +78,19 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """Learn these rows once, in order. The model is the same however a stream is cut into batches."""
         if self._model is None:
             self._start(X, y)
+        if hasattr(y, "columns") and self._has_named_targets(y):
+            y = y[self._target_names]
         if not (_is_numbers(y, 1, 2) and self._is_plain(X)):
             X, y = validate_data(self, X, y, reset=False, validate_separately=X_AND_Y)
         self._model.learn(X, y[:, None] if y.ndim == 1 else y)
         return self
 
-    def learn_one(self, x: Any, y: ArrayLike) -> None:
+    def learn_one(self, x: Any, y: Any) -> None:
         """x is a vector or a sequence, or a mapping or Series with the features' names."""
         if self._model is None:
             self._start_from_row(x, y)
+        if type(y) is not float and hasattr(y, "keys") and self._has_named_targets(y):
+            y = [y[name] for name in self._target_names or ()]
         self._model.core.learn_one(self._by_name(x) if hasattr(x, "keys") else x, y, self._model)
 
     def predict_one(self, x: Any) -> Any:
@@ -145,6 +156,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             raise ValueError(f"x has the features {list(x.keys())}, but the model knows {names}")
         return [x[name] for name in names]
 
+    def _has_named_targets(self, y: Any) -> bool:
+        names, known = _names_of(y), self._target_names
+        if names is None or known is None:
+            return False
+        if sorted(names) != sorted(known):
+            raise ValueError(f"y has the targets {names}, but the model knows {known}")
+        return True
+
     def _fresh(self, X: Any, y: Any) -> tuple[Self, Floats, Floats]:
         """An untrained twin in the shape of these rows, and the rows, checked. Changes nothing."""
         if not (self.memory is None or (isinstance(self.memory, Real) and LEAST_MEMORY <= self.memory < inf)):
@@ -154,6 +173,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             rows, targets, fresh.n_features_in_ = X, y, X.shape[1]
         else:
             rows, targets = validate_data(fresh, X, y, validate_separately=X_AND_Y)
+        fresh._target_names = _names_of(y) if hasattr(y, "columns") else None
         fresh._is_flat = targets.ndim == 1
         targets = targets.reshape(len(targets), -1)
         if len(targets) != len(rows):
@@ -165,17 +185,20 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         check_rows(targets, "y", targets.shape[1])
         return fresh, rows, targets
 
-    def _start(self, X: Any, y: Any, names: list[str] | None = None) -> None:
+    def _start(
+        self, X: Any, y: Any, names: list[str] | None = None, targets: list[str] | None = None
+    ) -> None:
         learned = self._fresh(X, y)[0].__dict__
+        if targets is not None:
+            learned["_target_names"] = targets
         if names is not None:
             learned = {"feature_names_in_": np.array(names, dtype=object), **learned}
         self.__dict__.update(learned | self.__dict__)  # of two threads that start at once, the first wins
 
-    def _start_from_row(self, x: Any, y: ArrayLike) -> None:
-        names = None
-        if hasattr(x, "keys") and all(isinstance(name, str) for name in x.keys()):  # noqa: SIM118
-            names = list(x.keys())
-        self._start([[x[name] for name in names] if names else self._by_name(x)], [y], names)
+    def _start_from_row(self, x: Any, y: Any) -> None:
+        names, targets = (_names_of(row) if hasattr(row, "keys") else None for row in (x, y))
+        x = [x[name] for name in names] if names else self._by_name(x)
+        self._start([x], [[y[name] for name in targets] if targets else y], names, targets)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model in contend's own format, which holds no pickle. `contend.load` reads it."""
@@ -183,14 +206,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
         seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
         content = {"seed": seed, "names": names, "is_flat": self._is_flat, "model": self._model.state()}
-        archive.write(path, {"kind": "Regressor", **content})
+        archive.write(path, {"kind": "Regressor", "target_names": self._target_names, **content})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         model = StreamModel.from_state(state["model"])
         regressor = cls(memory=model.memory, random_state=state["seed"])
         regressor._model, regressor._is_flat = model, bool(state["is_flat"]) and model.outputs == 1
-        regressor.n_features_in_ = model.inputs
+        regressor.n_features_in_, regressor._target_names = model.inputs, state.get("target_names")
         if state["names"] is not None:
             regressor.feature_names_in_ = np.array(state["names"], dtype=object).reshape(model.inputs)
         return regressor

@@ -1,8 +1,11 @@
 """What the regressor learns from awkward streams, and how honest it is about it."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
+from contend._core import Lens
 from streams import error, learned, ripple, sample
 
 
@@ -184,3 +187,26 @@ def test_what_it_keeps_of_a_stream_is_bounded_even_and_in_order():
     model = learned(np.sin(rows)[:, None], rows)._model
     kept = model.recollect()[1].ravel()
     assert kept.tolist() == [*range(0, 60_000 - 2048, 4), *range(60_000 - 2048, 60_000)]
+
+
+def test_streams_with_drift_rising_noise_and_heavy_tails_are_learned_to_their_end():
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        rows, inputs = (6000, 3) if seed % 10 == 0 else (1500, 2)
+        X, _ = sample(rows, inputs, seed=seed)
+        late = np.arange(rows) > rng.integers(rows // 10, rows // 2)
+        y = np.where(late & (rng.random() < 0.5), ripple(X[:, ::-1]), ripple(X))
+        y += np.where(late, rng.choice([0.03, 0.3, 1]), 0.03) * rng.standard_t(rng.choice([1.5, 3, 30]), rows)
+        if rng.random() < 0.3:
+            X[:, -1] = np.tan(1.57 * X[:, -1])
+        assert np.isfinite(learned(X, y).predict(X[:50], return_std=True)).all(), seed
+
+
+def test_learning_the_history_again_never_starts_over_in_its_turn():
+    X, y = sample(12_000, inputs=4, noise=0)
+    y += np.where(np.arange(12_000) < 1500, 0.03, 0.3) * np.random.default_rng(1).normal(size=12_000)
+    model = learned(X, y)._model
+    start_over, calls = type(model)._start_over, []
+    with mock.patch.object(type(model), "_start_over", lambda *given: (calls.append(1), start_over(*given))):
+        model._start_over(Lens(range(4), model.core.lens.warps), X, y)
+    assert len(calls) == 1

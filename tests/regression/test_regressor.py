@@ -165,3 +165,19 @@ def test_a_model_of_format_1_opens_and_goes_on_learning():
     model = contend.load(Path(__file__).parents[1] / "models" / "Regressor-1.contend")
     assert model.support_.tolist() == [True, True, False] and error(model) == pytest.approx(0.0292, rel=0.01)
     assert error(model.partial_fit(*sample(2000, inputs=3, seed=1))) < 0.01
+
+
+def test_named_targets_are_matched_or_refused(tmp_path):
+    X, y = sample(300)
+    Y = pd.DataFrame({"temperature": 300 + y, "pressure": X[:, 1]})
+    learned(X[:100], Y[:100]).save(tmp_path / "model")
+    model = contend.load(tmp_path / "model").partial_fit(X[100:200], Y[100:200][["pressure", "temperature"]])
+    from_rows = Regressor(random_state=0)
+    for number, (x, targets) in enumerate(zip(X, Y.to_dict("records"), strict=True)):
+        from_rows.learn_one(x, dict(reversed(targets.items())) if number else targets)
+        if number >= 200:
+            model.learn_one(x, pd.Series(targets)[::-1])
+    for each in (model, from_rows):
+        assert_same(each.predict(X), learned(X, Y.to_numpy()).predict(X))
+    with pytest.raises(ValueError, match=r"\['temperature', 'flow'\], but the model knows"):
+        model.partial_fit(X, Y.rename(columns={"pressure": "flow"}))

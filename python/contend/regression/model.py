@@ -8,7 +8,6 @@ import numpy as np
 
 from contend._core import EARLIER_ROWS, LATEST_ROWS, Lens, Stream
 from contend.approximators import CompetitiveApproximator, Settings
-from contend.approximators.lifecycle import NEVER
 from contend.hints import Floats, State
 from contend.regression import screening
 from contend.regression.ground import Settler, is_creeping
@@ -47,6 +46,7 @@ class StreamModel(Settler):
         self.approximator, self.memory, self._seed = approximator, memory, seed
         self.core = Stream(self._pool, lens)
         self._agenda = Agenda()
+        self._may_start_over = True
 
     @classmethod
     def untrained(cls, lens: Lens, outputs: int, memory: float | None, seed: int) -> Self:
@@ -85,7 +85,7 @@ class StreamModel(Settler):
     def adapt(self) -> None:
         rows, agenda = self.core.rows_seen, self._agenda
         soon = rows + LATEST_ROWS // 2
-        if self._pool.inputs < self.inputs and soon < agenda.screening < NEVER:  # a left-out one may be why
+        if self._pool.inputs < self.inputs and soon < agenda.screening:  # a left-out one may be why
             agenda.screening, agenda.look = soon, min(agenda.look, soon)
             self.core.schedule_tending(0)
         if rows > agenda.settling:  # errors on new ground say nothing of the old
@@ -112,7 +112,7 @@ class StreamModel(Settler):
     def _follow(self) -> None:
         """Decide what the far input meant."""
         before, latest = np.split(self.core.lens.view(self.recollect(earlier=256)[0]), [-SETTLE])
-        if self.memory is None and self._agenda.screening < NEVER and is_creeping(before, latest):
+        if self.memory is None and self._may_start_over and is_creeping(before, latest):
             # Births thin out as a stream goes on, so most competitors would stay where it began.
             x, y = self.recollect()
             order = self._random().permutation(len(x))
@@ -142,6 +142,8 @@ class StreamModel(Settler):
 
     def _screen(self, rows: int) -> bool:
         """Choose the lens anew. If it changes, learn the history again through the new one, and say so."""
+        if not self._may_start_over:
+            return False
         x, y = self.recollect(earlier=LATEST_ROWS)
         is_whole = rows <= EARLIER_ROWS + LATEST_ROWS  # starting over loses nothing
         lens = screening.better_lens(self.approximator, self.core.lens, x, y, is_whole, self._random())
@@ -151,7 +153,7 @@ class StreamModel(Settler):
 
     def _start_over(self, lens: Lens, x: Floats, y: Floats) -> None:
         twin = self.untrained(lens, self.outputs, self.memory, self._seed)
-        twin._agenda.screening = NEVER
+        twin._may_start_over = False
         twin.learn(x, y)
         self.core.adopt(twin.core)
         self.approximator.settings = twin.approximator.settings
