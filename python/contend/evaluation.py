@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import gymnasium as gym
 import numpy as np
 
-from contend.agents.tracking import another_plant
+from contend.agents.tracking import driving
 from contend.checks import require_whole
-from contend.experience.environments import require_single
+from contend.experience.environments import innermost, require_single
 from contend.hints import Floats
 
 MAX_EPISODE_STEPS = 100_000
@@ -38,7 +38,7 @@ def evaluate(
     if isinstance(options, dict):
         raise TypeError(f"options must be a list of what `reset` takes, such as [{options}]")
     turns = cycle(options)
-    with another_plant():
+    with driving(innermost(env)):
         return np.array([_run_episode(policy, env, seed + i, next(turns, None)) for i in range(episodes)])
 
 

@@ -50,6 +50,13 @@ def test_an_evaluation_keeps_the_rate_limit_and_does_not_depend_on_the_real_loop
     assert_same(contend.evaluate(agent, Slider(), episodes=3), returns)
 
 
+def test_the_rate_limit_holds_into_and_out_of_an_evaluation_on_the_training_environment(kind):
+    agent = kind(env := Slider(), seed=0, max_action_change=LIMIT)
+    for steps in 20, 33, 9, 18:
+        contend.evaluate(agent.learn(steps), gym.Wrapper(env), episodes=1)
+    assert largest_change(env) <= LIMIT + 1e-6
+
+
 MEDDLERS = {
     "evaluate": lambda agent, env: contend.evaluate(agent, env, episodes=1),
     "reset": lambda agent, env: env.reset(),

@@ -133,7 +133,7 @@ class DynaQ(OnlineAgent):
         policy = self._policy
         if policy is None:
             raise ValueError(f"the agent has not planned yet: give it {FIRST_ROUND} steps, or call plan()")
-        previous = self._previous_actions(features, self._previous.latest[True], None, None)
+        previous = self._previous_actions(features, self._previous.latest(deterministic=True), None, None)
         return policy.core.q_values(self._states(policy, features, previous), actions)
 
     def _states(self, policy: Policy | None, features: Floats, previous: Floats) -> Floats:

@@ -128,7 +128,7 @@ class OnlineAgent(ABC):
         if env is not None:
             environments.require_spaces(env, self.observation_space, self.action_space)
         with self._lock:
-            self.env = env
+            self.env, self._previous.plant = env, environments.innermost(env)
             self._position: _Position | None = None
 
     def learn(self, steps: int, callback: Callable[[Self], bool | None] | None = None) -> Self:
@@ -169,19 +169,18 @@ class OnlineAgent(ABC):
         """
         features = self._observations.encode(observation)
         single, remembers = features.ndim == 1, self._remembers_action
-        latest, deterministic = self._previous.latest, bool(deterministic)
-        previous = latest[deterministic]
+        previous = self._previous.latest(bool(deterministic))
         if remembers or not single:
             previous = self._previous_actions(features, previous, state, episode_start)
         if deterministic:
             vectors = self._greedy(features, previous)
             if single:
-                latest[deterministic] = vectors
+                self._previous.set_predicted(vectors, deterministic=True)
         else:
             with self._lock:
                 vectors = self._explore_safely(observation, features, previous)
                 if single:
-                    latest[deterministic] = vectors
+                    self._previous.set_predicted(vectors, deterministic=False)
         return self._actions.from_vectors(vectors), vectors.copy() if remembers else None
 
     @property

@@ -26,13 +26,17 @@ def require_spaces(env: Any, observation_space: Space, action_space: Space) -> N
         raise ValueError(f"the agent observes {observation_space}, the environment {env.observation_space}")
 
 
+def innermost(env: Any) -> Any:
+    return getattr(env, "unwrapped", env)
+
+
 def mileage(env: Any) -> int:
     """A number that grows with each reset and step, whoever makes it and through whichever wrappers.
 
     Gymnasium keeps no such count, and a rig's state lies outside Python. So the first call replaces the two
     methods of the innermost environment, on that object alone, by ones that count.
     """
-    inner = getattr(env, "unwrapped", env)
+    inner = innermost(env)
     for name in "reset", "step":
         if not isinstance(method := getattr(inner, name), _Counted):
             setattr(inner, name, _Counted(method))
