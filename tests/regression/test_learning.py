@@ -208,5 +208,5 @@ def test_learning_the_history_again_never_starts_over_in_its_turn():
     model = learned(X, y)._model
     start_over, calls = type(model)._start_over, []
     with mock.patch.object(type(model), "_start_over", lambda *given: (calls.append(1), start_over(*given))):
-        model._start_over(Lens(range(4), model.core.lens.warps), X, y)
+        model._start_over(Lens(range(4), model.core.lens.warps), X, y[:, None])
     assert len(calls) == 1
