@@ -4,7 +4,9 @@ import os
 import pickle
 import resource
 import signal
+import subprocess
 import sys
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ import numpy as np
 import pytest
 
 import contend
-from kinds import FIRST, LOG, SECOND, answers, assert_finite, content, teach
+from kinds import FIRST, LOG, SECOND, answers, assert_finite, blank, content, teach
 from support import alarms, assert_same, forked
 
 STATES = np.linspace(-1, 1, 20)[:, None]
@@ -120,6 +122,91 @@ def test_two_writers_take_turns(saved, model):
         assert_same(content(model)["memory"], content(alone)["memory"])
     else:
         assert_same(content(model), content(alone))
+
+
+@contextmanager
+def paused_in(function, work):
+    """Another thread does the work, and stands still on its first call of the named function."""
+
+    def trace(frame, event, argument):
+        if frame.f_code.co_name == function:
+            arrived.set()
+            released.wait(60)
+
+    def traced():
+        sys.settrace(trace)
+        work()
+
+    arrived, released = threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(traced)
+        try:
+            assert arrived.wait(60)
+            yield
+        finally:
+            released.set()
+        done.result()
+
+
+@pytest.mark.parametrize("kind", ["DynaQ", "QLearner", "Regressor"])
+def test_a_child_forked_while_another_thread_learns_is_told_so(kind):
+    def child():
+        with pytest.raises(RuntimeError, match="forked while another thread"):
+            teach(model, SECOND)
+
+    model = teach(blank(kind), FIRST)
+    beyond = contend.Transitions(
+        LOG.observations + 50, LOG.actions, LOG.rewards, LOG.next_observations + 50, LOG.terminations
+    )
+    with paused_in("extend", lambda: teach(model, beyond)):
+        assert forked(child) == 0
+    assert_finite(answers(model, STATES))
+
+
+def test_a_child_forked_while_another_thread_plans_can_plan():
+    def child():
+        assert agent.plan()
+        assert_finite(answers(agent, STATES))
+
+    agent = blank("DynaQ")
+    agent.auto_plan = False
+    with paused_in("rehearse", teach(agent, FIRST).plan):
+        assert forked(child) == 0
+
+
+def test_a_child_forked_while_another_thread_predicts_can_learn():
+    model, queries = teach(blank("Regressor"), FIRST), np.zeros((10**6, 1))
+    with ThreadPoolExecutor(1) as thread:
+        reader = thread.submit(model.predict, queries)
+        while not reader.done():
+            assert forked(lambda: teach(model, SECOND)) == 0
+
+
+DAEMONS = """
+import threading, time, numpy as np, contend
+from contend.approximators import CompetitiveApproximator
+
+def repeat(work):
+    while True:
+        work()
+
+x = np.random.default_rng(0).random((5000, 2))
+model = CompetitiveApproximator(2)
+for work in lambda: model.learn(x, x[:, :1]), lambda: model.predict(x):
+    threading.Thread(target=repeat, args=[work], daemon=True).start()
+
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)  # the threads wake up while the interpreter shuts down
+
+contend.slow = Slow()
+time.sleep(0.1)
+"""
+
+
+def test_a_program_ends_cleanly_while_daemon_threads_are_in_the_core():
+    result = subprocess.run([sys.executable, "-c", DAEMONS], capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("crashes", [False, True], ids=["full disk", "crash"])

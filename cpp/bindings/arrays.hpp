@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "bindings/gil.hpp"
 #include "pool/workspace.hpp"
 
 namespace contend::bindings {
@@ -78,7 +79,7 @@ void for_rows(py::ssize_t rows, Step step, Resume resume) {
     for (py::ssize_t row = 0; row < rows;) {
         bool wants_python = false;
         {
-            const py::gil_scoped_release release;
+            const WithoutGil released;
             const auto deadline = Clock::now() + std::chrono::milliseconds(50);
             do {
                 wants_python = step(row++);

@@ -30,7 +30,7 @@ void learn(Model& model, py::handle x_source, py::handle y_source, py::handle gr
         if (const auto event = model.learn(x[row], *y[row], scratch())) {
             Numbers sample(x[row], x[row + 1]);
             sample.push_back(*y[row]);
-            grow(sample, *event);
+            call_python(grow, sample, *event);
         }
     });
 }

@@ -34,13 +34,13 @@ void learn_rows(Pool& pool, Inputs x, const Table& y, bool real, py::handle life
             const double* inputs = x(row);
             std::vector<double> sample(inputs, inputs + pool.inputs());
             sample.insert(sample.end(), y[row], y[row + 1]);
-            lifecycle.attr("extend")(sample);
+            call_python(lifecycle.attr("extend"), sample);
             learn(row);
         }
-        if (surprise) lifecycle.attr("refine")(surprise->winner, surprise->closest);
-        if (pool.has_drifted()) lifecycle.attr("adapt")();
-        if (review_due()) lifecycle.attr("review")();
-        if (needs_tending) lifecycle.attr("tend")();
+        if (surprise) call_python(lifecycle.attr("refine"), surprise->winner, surprise->closest);
+        if (pool.has_drifted()) call_python(lifecycle.attr("adapt"));
+        if (review_due()) call_python(lifecycle.attr("review"));
+        if (needs_tending) call_python(lifecycle.attr("tend"));
     });
 }
 

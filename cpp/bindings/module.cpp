@@ -1,12 +1,15 @@
+#include <pthread.h>
 #include <pybind11/stl.h>
 
 #include "bindings/arrays.hpp"
 #include "bindings/bindings.hpp"
+#include "bindings/shared_pool.hpp"
 #include "kernels/dispatch.hpp"
 #include "pool/pool.hpp"
 
 PYBIND11_MODULE(_core, module) {
     using namespace contend;
+    pthread_atfork(nullptr, nullptr, bindings::SharedPool::note_fork);
     module.attr("MAX_INPUTS") = max_inputs;
     module.attr("MAX_MAGNITUDE") = max_magnitude;
     module.def("check_rows", [](pybind11::handle rows, const char* name, pybind11::ssize_t width) {

@@ -6,9 +6,11 @@
 
 #include <chrono>
 #include <list>
+#include <stdexcept>
 #include <thread>
 #include <utility>
 
+#include "bindings/gil.hpp"
 #include "pool/pool.hpp"
 
 namespace contend::bindings {
@@ -22,7 +24,7 @@ class SharedPool {
     class Turn {
       public:
         explicit Turn(SharedPool& shared)
-            : shared_(shared), nested_(shared.writer_ == std::this_thread::get_id()) {
+            : shared_(shared.inherited()), nested_(shared.writer_ == std::this_thread::get_id()) {
             if (nested_) return;
             if (!shared.waiting_.empty() || !is_free()) wait();
             if constexpr (writes) {
@@ -36,7 +38,7 @@ class SharedPool {
             if (nested_) return;
             if constexpr (writes) {
                 shared_.writer_ = {};
-            } else {
+            } else if (generation_ == forks) {
                 --shared_.readers_;
             }
         }
@@ -59,7 +61,7 @@ class SharedPool {
             bool interrupted = false;
             while (!interrupted && (waiting.front() != *place || !is_free())) {
                 {
-                    const pybind11::gil_scoped_release release;
+                    const WithoutGil released;
                     std::this_thread::sleep_for(std::chrono::microseconds(50));
                 }
                 interrupted = PyErr_CheckSignals() != 0;
@@ -70,13 +72,38 @@ class SharedPool {
 
         SharedPool& shared_;
         bool nested_;
+        int generation_ = forks;
     };
 
     Turn<false> read() { return Turn<false>(*this); }
     Turn<true> write() { return Turn<true>(*this); }
 
+    // To be called in every forked child.
+    static void note_fork() {
+        ++forks;
+        survivor = std::this_thread::get_id();
+    }
+
   private:
+    // A forked child has only the thread that forked. The others will never end their turns.
+    SharedPool& inherited() {
+        if (generation_ == forks) return *this;
+        if (writer_ != std::thread::id() && writer_ != survivor) {
+            throw std::runtime_error(
+                "this process was forked while another thread was changing the model: "
+                "fork between calls, or start processes with 'spawn'");
+        }
+        waiting_.remove_if([](std::thread::id waiter) { return waiter != survivor; });
+        readers_ = 0;
+        generation_ = forks;
+        return *this;
+    }
+
+    static inline int forks = 0;
+    static inline std::thread::id survivor;
+
     Pool pool_;
+    int generation_ = forks;
     std::list<std::thread::id> waiting_;
     int readers_ = 0;
     std::thread::id writer_;

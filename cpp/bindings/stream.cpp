@@ -163,7 +163,7 @@ void bind_stream(py::module_& module) {
         .def("exclusively",
              [](SharedStream& shared, const py::function& work) {
                  const auto turn = shared.pool.write();
-                 return work();
+                 return call_python(work);
              })
         .def("state",
              [](SharedStream& shared) {

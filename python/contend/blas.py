@@ -13,8 +13,8 @@ _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
 
-if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+# A forked child must not inherit the lock from a thread that it lacks.
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 @contextmanager
