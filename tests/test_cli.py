@@ -1,7 +1,11 @@
 import csv
+import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -111,9 +115,49 @@ def test_an_interrupt_saves_the_model_and_resume_goes_on(agent, interrupted_env)
     assert [point.steps for point in read_runs("more/curve.csv")[0].curve] == [54, 79, 84]
 
 
-def test_an_interrupt_of_many_seeds_leaves_the_model_of_the_last_evaluation(interrupted_env):
+def test_an_interrupt_of_many_seeds_saves_every_step_and_the_curve(interrupted_env):
     assert main(["train", interrupted_env, *QUICK[2:], "--seeds", "2", "--jobs", "1", "--out", "run"]) == 130
-    assert contend.load("run/model-0.contend").steps == 50
+    assert contend.load("run/model-0.contend").steps == 54
+    assert [point.steps for point in read_runs("run/curve.csv")[0].curve] == [0, 25, 50]
+
+
+STALLING = """
+import os, pathlib, time, gymnasium, support
+
+class Rig(support.Slider):
+    def step(self, action):
+        if self.np_random_seed != 1000 and len(self.actions) == 34:
+            pathlib.Path(f"stalled-{os.getpid()}").touch()
+            time.sleep(60)
+        return super().step(action)
+
+gymnasium.register("Rig-v0", Rig)
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "send", "seeds"),
+    [(signal.SIGHUP, os.kill, 0), (signal.SIGTERM, os.kill, 3), (signal.SIGINT, os.killpg, 2)],
+)
+def test_a_signal_saves_the_steps_and_curves_of_every_running_seed(number, send, seeds):
+    Path("stalling.py").write_text(STALLING)
+    shutil.copy(Path(__file__).with_name("support.py"), ".")
+    command = [sys.executable, "-m", "contend", "train", "stalling:Rig-v0", "--out", "run", "--episodes", "1"]
+    command += ["--eval-every", "25", *(["--seeds", str(seeds), "--jobs", "2"] if seeds else [])]
+    running = 2 if seeds else 1
+    with subprocess.Popen(
+        command, start_new_session=True, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as run:
+        while len(list(Path().glob("stalled-*"))) < running and run.poll() is None:
+            time.sleep(0.02)
+        send(run.pid, number)
+    assert run.returncode == 128 + number
+    assert [contend.load(path).steps for path in Path("run").glob("*.contend")] == [34] * running
+    assert [[point.steps for point in run.curve] for run in read_runs("run/curve.csv")] == [[0, 25]] * running
+
+
+def test_the_version_is_known():
+    assert re.fullmatch(r"\d+\.\d+\.\d+.*", contend.__version__)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from contend.loading import load
     from contend.regressor import Regressor
 
+__version__ = "0.1.0"
+
 __all__ = [
     "DynaQ",
     "FittedQ",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import contend
 from contend.cli import offline, online, plot
+from contend.cli.processes import Stopped, stoppable
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -20,10 +21,11 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        options.run(options)
+        with stoppable():
+            options.run(options)
     except (ValueError, OSError, ImportError) as error:
         print(f"contend: error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
+    except Stopped as stop:
+        return stop.status
     return 0

@@ -3,15 +3,18 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
 
 import contend
 from contend.cli.options import CURVE, MODEL, make_folder, model_file, natural, positive
-from contend.curves import Point, Run, summarise, write_runs
+from contend.cli.processes import run_all
+from contend.curves import Point, Run, read_runs, summarise, write_runs
 
 Env = gym.Env[Any, Any]
 
@@ -36,48 +39,67 @@ def _train_one(options: argparse.Namespace, env: Env, test_env: Env) -> None:
     agent = _resumed(options.resume, env) if options.resume else _maker(options)(env, seed=options.seed)
     folder = make_folder(options.out, options.env_id, (MODEL, CURVE, PICTURE))
     run = Run(type(agent).__name__, None if options.resume else options.seed, curve=[])
-    try:
-        with tqdm(total=options.steps, unit="step", desc=options.env_id, disable=None) as bar:
-            for point in _saving(agent, test_env, folder / MODEL, options, lambda _: bar.update() or True):
-                run.curve.append(point)
-                bar.set_postfix_str(f"return {point.mean_return:.1f}")
-    finally:  # whatever stopped the run, its real steps are too dear to lose
-        agent.save(folder / MODEL)
-        write_runs(folder / CURVE, [run])
-        print(f"Saved the model after {agent.steps:,} steps: {folder / MODEL}")
+    with (
+        _saved_at_last(agent, folder / MODEL, run, folder / CURVE),
+        tqdm(total=options.steps, unit="step", desc=options.env_id, disable=None) as bar,
+    ):
+        for point in _curve(agent, test_env, folder / MODEL, options, lambda _: bar.update() or True):
+            run.curve.append(point)
+            bar.set_postfix_str(f"return {point.mean_return:.1f}")
     _draw(folder, [run], options)
     summary = _summary(point.mean_return, point.std_return, f"{options.episodes} episodes")
     print(f"{summary}, after {point.seconds:.1f} s of learning")
 
 
 def _train_many(options: argparse.Namespace, env: Env) -> None:
-    from joblib import Parallel, delayed  # type: ignore[import-untyped]
+    from joblib import cpu_count  # type: ignore[import-untyped]
 
-    name = AGENTS[options.agent]
+    name, seeds = AGENTS[options.agent], range(options.seed, options.seed + options.seeds)
     _maker(options)(env)  # a mistake shows before any folder or process is made
-    models = {seed: f"model-{seed}.contend" for seed in range(options.seed, options.seed + options.seeds)}
+    models = {seed: f"model-{seed}.contend" for seed in seeds}
     folder = make_folder(options.out, options.env_id, (*models.values(), CURVE, PICTURE))
-    print(
-        f"Training {name} on {options.env_id} with seeds {min(models)} to {max(models)}: {folder}", flush=True
-    )
+    print(f"Training {name} on {options.env_id} with seeds {seeds[0]} to {seeds[-1]}: {folder}", flush=True)
     make_env = partial(gym.make, env.spec or options.env_id)  # another process may not have registered it
 
-    def train_seed(seed: int, path: Path) -> Run:
+    def train_seed(seed: int, curve: Path) -> None:
         with make_env() as own_env, make_env() as test_env:
-            curve = list(_saving(_maker(options)(own_env, seed=seed), test_env, path, options))
-        return Run(name, seed, curve)
+            agent, run, model = (
+                _maker(options)(own_env, seed=seed),
+                Run(name, seed, []),
+                folder / models[seed],
+            )
+            with _saved_at_last(agent, model, run, curve):
+                for point in _curve(agent, test_env, model, options):
+                    run.curve.append(point)
 
-    jobs = (delayed(train_seed)(seed, folder.resolve() / model) for seed, model in models.items())
-    runs = Parallel(options.jobs or -1)(jobs)
+    with TemporaryDirectory() as scratch:
+        curves = {seed: Path(scratch, f"{seed}.csv") for seed in seeds}
+        jobs = {f"seed {seed}": partial(train_seed, seed, curve) for seed, curve in curves.items()}
+        try:
+            run_all(jobs, at_once=options.jobs or cpu_count())
+        finally:
+            runs = [run for curve in curves.values() if curve.exists() for run in read_runs(curve)]
+            write_runs(folder / CURVE, runs)
     for run in runs:
-        print(f"Seed {run.seed}: return {run.curve[-1].mean_return:.1f}, {folder / models[run.seed]}")
-    write_runs(folder / CURVE, runs)
+        print(f"Seed {run.seed}: return {run.curve[-1].mean_return:.1f}")
     _draw(folder, runs, options)
     last = summarise(runs)[name].returns[:, -1]
     print(_summary(last.mean(), last.std(), f"{len(runs)} seeds"))
 
 
-def _saving(
+@contextmanager
+def _saved_at_last(agent: Any, model: Path, run: Run, curve: Path) -> Iterator[None]:
+    """Whatever stops a run, its real steps are too dear to lose."""
+    try:
+        yield
+    finally:
+        agent.save(model)
+        if run.curve:
+            write_runs(curve, [run])
+        print(f"Saved the model after {agent.steps:,} steps: {model}")
+
+
+def _curve(
     agent: Any,
     test_env: Env,
     path: Path,
