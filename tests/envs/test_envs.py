@@ -12,7 +12,7 @@ from contend.envs import car_on_hill, maze
 )
 @pytest.mark.filterwarnings("ignore:.*(infinity|symmetric and normalized)")  # units are the plant's own
 def test_gymnasium_accepts_it(name):
-    check_env(gym.make(f"contend/{name}-v0").unwrapped, skip_render_check=True)
+    check_env(gym.make(f"contend/{name}-v0", render_mode=None).unwrapped, skip_render_check=True)
 
 
 @pytest.mark.parametrize("start", [(-0.5, 0.0), (0.3, 1.0), (-0.9, 2.0)])

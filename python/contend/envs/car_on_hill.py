@@ -32,7 +32,8 @@ class CarOnHill(gym.Env[np.ndarray, Any]):
     `reset(options={"state": (position, speed)})` starts elsewhere than at the bottom.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
         reach = np.array([MAX_POSITION, MAX_SPEED]) * 2  # the last step of an episode passes a limit
         self.observation_space = gym.spaces.Box(-reach, reach, dtype=np.float64)
         self.action_space = gym.spaces.Discrete(2)

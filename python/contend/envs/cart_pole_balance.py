@@ -22,12 +22,15 @@ class CartPoleBalance(gym.Env[np.ndarray, np.ndarray]):
     episode ends. `reset(options={"state": ...})` chooses the start, which is otherwise random.
     """
 
-    def __init__(self, max_force: float = 50.0, interval: float = 1 / 60) -> None:
+    def __init__(
+        self, max_force: float = 50.0, interval: float = 1 / 60, render_mode: str | None = None
+    ) -> None:
         """In newtons, and in seconds between actions."""
         if not (0 < max_force < inf and 0 < interval <= 1):
             raise ValueError(
                 f"max_force must be positive and interval within (0, 1], got {max_force} and {interval}"
             )
+        self.render_mode = render_mode
         self.max_force, self.interval = max_force, interval
         self.observation_space = gym.spaces.Box(-inf, inf, (4,), np.float64)
         self.action_space = gym.spaces.Box(-max_force, max_force, (1,), np.float64)

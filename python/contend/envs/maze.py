@@ -18,7 +18,8 @@ class Maze(gym.Env[np.ndarray, Any]):
     pit; otherwise it is 1 on a disc at the goal, -1 on one at the pit, and 0 elsewhere.
     """
 
-    def __init__(self, smooth: bool = True) -> None:
+    def __init__(self, smooth: bool = True, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
         self.smooth = smooth
         self.observation_space = gym.spaces.Box(0, 1, (2,), np.float64)
         self.action_space = gym.spaces.Discrete(len(MOVES))

@@ -20,7 +20,8 @@ class PendulumSwingUp(gym.Env[np.ndarray, np.ndarray]):
     An episode starts hanging at rest, or at `reset(options={"state": (angle, speed)})`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
         reach = np.array([pi, MAX_SPEED])
         self.observation_space = gym.spaces.Box(-reach, reach, dtype=np.float64)
         self.action_space = gym.spaces.Box(-MAX_TORQUE, MAX_TORQUE, (1,), np.float64)
