@@ -16,6 +16,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
     if target.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if Path(path).exists() and not Path(path).is_file():
+        raise OSError(f"cannot write {path}: it is a pipe, a socket or a device, not a file")
     draft = target.with_name(f".{secrets.token_hex(8)}{Path(path).suffix.lower()}")
     try:
         yield draft

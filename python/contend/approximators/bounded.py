@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
-from typing import Self
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from contend._core import Mixture, Partition, Pool
 from contend.hints import Floats, State
+
+# The file format's keys, to which each kind adds its own. A change here or there needs a migration.
+SAVED = "low", "high", "initial_value", "initial_deviation", "forgetting", "memory", "seed"
 
 
 @dataclass(eq=False)
@@ -24,6 +27,8 @@ class BoundedApproximator(ABC):
     forgetting: float = 0.001  # a: an estimate remembers about a * n + b samples
     memory: float = 10.0  # b
     seed: int = 0  # of whatever is placed at random
+
+    _ALSO_SAVED: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
         low, high = (np.array(ends, dtype=np.float64) for ends in (self.low, self.high))
@@ -64,10 +69,13 @@ class BoundedApproximator(ABC):
         return len(self._core)
 
     def state(self) -> State:
-        return {"settings": asdict(self), "core": self._core.state()}
+        return {
+            "settings": {key: getattr(self, key) for key in (*SAVED, *self._ALSO_SAVED)},
+            "core": self._core.state(),
+        }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        model = cls(**state["settings"])
+        model = cls(**{key: state["settings"][key] for key in (*SAVED, *cls._ALSO_SAVED)})
         model._core.restore(state["core"])
         return model

@@ -1,6 +1,5 @@
 """Competitive function approximation: Gaussian mixtures on overlapping boxes, ranked by relevance."""
 
-from dataclasses import asdict
 from typing import Self
 
 import numpy as np
@@ -78,10 +77,10 @@ class CompetitiveApproximator:
 
     def state(self) -> State:
         shape = {"inputs": self.inputs, "outputs": self.outputs}
-        return {**shape, "settings": asdict(self.settings), "pool": self.pool.state()}
+        return {**shape, "settings": self.settings.state(), "pool": self.pool.state()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        model = cls(state["inputs"], state["outputs"], Settings(**state["settings"]))
+        model = cls(state["inputs"], state["outputs"], Settings.from_state(state["settings"]))
         model.pool.restore(state["pool"])
         return model

@@ -23,6 +23,8 @@ class GrowingMixture(BoundedApproximator):
     initial_spread: float = 0.2  # deviation of a first Gaussian, and the most for later ones, per side
     floor: float = 0.01  # least deviation, as a share of the side
 
+    _ALSO_SAVED = "gaussians", "max_error", "min_density", "initial_weight", "initial_spread", "floor"
+
     def _start(self) -> Mixture:
         if not 1 <= self.gaussians <= MAX_GAUSSIANS:
             raise ValueError(f"gaussians must be between 1 and {MAX_GAUSSIANS}, got {self.gaussians}")

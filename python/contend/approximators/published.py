@@ -29,6 +29,11 @@ class PublishedCFA(BoundedApproximator):
     output_floor: float = 0.01  # the same for the output, as a share of its overall deviation
     max_competitors: int = 5000
 
+    _ALSO_SAVED = (
+        *("gaussians", "volume", "max_error", "maturity", "redundancy"),
+        *("initial_weight", "initial_spread", "floor", "output_floor", "max_competitors"),
+    )
+
     def _start(self) -> Pool:
         settings = Settings(
             gaussians=self.gaussians,

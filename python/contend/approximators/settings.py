@@ -1,6 +1,18 @@
 """The knobs of a competitive approximator. Equation numbers are those of Agostini and Celaya (2011)."""
 
 from dataclasses import dataclass
+from typing import Self
+
+from contend.hints import State
+
+# The file format's keys. A change here needs a migration.
+SAVED = (
+    *("gaussians", "forgetting", "memory", "max_memory", "staleness", "max_miss", "initial_weight"),
+    *("initial_spread", "input_floor", "broad_inputs", "output_floor"),
+    *("blend", "volume", "taper", "prior_weight"),
+    *("max_competitors", "recall", "maturity", "seniority", "birth_error", "birth_noise", "birth_floor"),
+    *("inherit_slopes", "cooldown", "drift", "split_by_curvature", "redundancy"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,3 +51,10 @@ class Settings:
     drift: float = 5.0  # squared errors this many times the usual mean that the function has changed
     split_by_curvature: bool = True  # split where the function bends, not just where the samples spread
     redundancy: float = 0.2  # thr_v and thr_r in (19, 20); 0 removes none
+
+    def state(self) -> State:
+        return {key: getattr(self, key) for key in SAVED}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(**{key: state[key] for key in SAVED})

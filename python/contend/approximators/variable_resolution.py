@@ -16,6 +16,8 @@ class VariableResolution(BoundedApproximator):
     max_variance: float = 0.1  # in the output's units
     max_cells: int = 100_000
 
+    _ALSO_SAVED = "maturity", "max_variance", "max_cells"
+
     def _start(self) -> Partition:
         self._partition = Partition(
             self.low[:-1],
