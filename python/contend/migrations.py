@@ -28,7 +28,9 @@ def _q_learner_1(state: State) -> State:
 
 def _fitted_q_1(state: State) -> State:
     coding = state["coding"]
-    return state | {"coding": coding | {"spaces": [_space_1(space) for space in coding["spaces"]]}}
+    return _settings_1(state) | {
+        "coding": coding | {"spaces": [_space_1(space) for space in coding["spaces"]]}
+    }
 
 
 def _regressor_1(state: State) -> State:
@@ -36,7 +38,15 @@ def _regressor_1(state: State) -> State:
 
 
 def _online_agent_1(state: State) -> State:
-    return state | {key: _space_1(state[key]) for key in ("observation_space", "action_space")}
+    return _settings_1(state) | {key: _space_1(state[key]) for key in ("observation_space", "action_space")}
+
+
+def _settings_1(state: State) -> State:
+    """A competitive approximator, at any depth, could leave out three settings."""
+    if "pool" in state:
+        usual = {"seniority": 2**62, "birth_floor": 0.0, "inherit_slopes": True}
+        return state | {"settings": usual | state["settings"]}
+    return {key: _settings_1(part) if isinstance(part, dict) else part for key, part in state.items()}
 
 
 def _space_1(space: State) -> State:
