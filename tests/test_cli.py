@@ -1,11 +1,11 @@
 import csv
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import gymnasium as gym
@@ -156,8 +156,9 @@ def test_a_signal_saves_the_steps_and_curves_of_every_running_seed(number, send,
     assert [[point.steps for point in run.curve] for run in read_runs("run/curve.csv")] == [[0, 25]] * running
 
 
-def test_the_version_is_known():
-    assert re.fullmatch(r"\d+\.\d+\.\d+.*", contend.__version__)
+def test_the_version_is_the_packages():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert contend.__version__ == project["version"]
 
 
 @pytest.mark.parametrize(
