@@ -1,8 +1,10 @@
 """Logs of random actions that several test files use."""
 
+from pathlib import Path
+
 import numpy as np
 
-from contend import Transitions
+from contend import Transitions, read_transitions
 from contend.envs.maze import Maze
 
 
@@ -20,3 +22,16 @@ def maze_log(rows, smooth=True):
     places, moves = rng.random((rows, 2)), rng.integers(4, size=rows)
     reached, rewards = env.advance(places, moves)
     return env, Transitions(places, moves, rewards, reached, np.zeros(rows))
+
+
+FIELDS = ("observations", "actions", "rewards", "next_observations", "terminations", "truncations")
+
+
+def read(text, name="log.csv", **roles):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_transitions(name, **roles)
+
+
+def assert_same_log(log, other):
+    for field in FIELDS:
+        np.testing.assert_array_equal(getattr(log, field), getattr(other, field), err_msg=field)

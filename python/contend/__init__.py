@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from contend.agents.q_learner import QLearner
     from contend.concise import select_concise
     from contend.evaluation import evaluate
-    from contend.experience.logs import read_transitions, write_transitions
     from contend.experience.transitions import Transitions
     from contend.loading import load
+    from contend.logs.reading import read_transitions
+    from contend.logs.writing import write_transitions
     from contend.regressor import Regressor
 
 __version__ = "0.1.0"
@@ -44,9 +45,9 @@ _HOMES = {
     "evaluate": "evaluation",
     "instruction_set": "_core",
     "load": "loading",
-    "read_transitions": "experience.logs",
+    "read_transitions": "logs.reading",
     "select_concise": "concise",
-    "write_transitions": "experience.logs",
+    "write_transitions": "logs.writing",
 }
 
 

@@ -151,7 +151,7 @@ def _value(node: ast.expr, arrays: Mapping[str, np.ndarray]) -> Floats:
         case ast.Compare(ast.Name(name), [test], [ast.Constant(str() as word)]):
             if (words := _column(arrays, name)).dtype.kind in "biuf":
                 raise ValueError(f"{name} holds numbers, not words such as {word!r}")
-            result = OPERATORS[type(test)](words, word)
+            result = OPERATORS[type(test)](np.strings.lower(words.astype(str)), word.lower())
         case ast.UnaryOp(op, operand):
             result = OPERATORS[type(op)](*of(operand))
         case ast.BinOp(left, op, right):

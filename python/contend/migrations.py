@@ -27,7 +27,7 @@ def _q_learner_1(state: State) -> State:
 
 
 def _fitted_q_1(state: State) -> State:
-    coding = state["coding"]
+    coding = state["coding"] | {"words": []}
     return _settings_1(state) | {
         "coding": coding | {"spaces": [_space_1(space) for space in coding["spaces"]]}
     }

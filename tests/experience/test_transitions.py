@@ -30,7 +30,7 @@ def test_an_episode_starts_after_an_end_or_a_jump():
         ("rewards", [0, 1, np.nan, 3], "rewards must be finite.* nan in row 2"),
         ("next_observations", [1, 2, 3, 4], "next_observations must have 2 columns"),
         ("terminations", [0, 2, 0, 0], "terminations must be true or false"),
-        ("actions", list("abcd"), "actions must be an array of numbers"),
+        ("actions", ["1 V"] * 4, "actions must be an array of numbers"),
     ],
 )
 def test_the_field_at_fault_is_named(field, value, message):

@@ -57,6 +57,7 @@ class FittedQ:
 
     def fit(self, log: Transitions, progress: Callable[[], Any] = lambda: None) -> Self:
         """Start afresh from `log`. `progress` is called after each iteration, or each round of planning."""
+        require_log(log)
         coding, rng = Coding.of(log, *self._spaces), np.random.default_rng(self.seed)
         rows, actions = coding.encode(log), coding.actions
         crowding = crowds(rows, actions)
@@ -99,7 +100,7 @@ class FittedQ:
         """The discounted return expected from each of `actions`, for one observation or a batch."""
         fit = self._fit
         features, shape = fit.features(observation)
-        vectors = fit.coding.inward(fit.coding.outer.to_matrix(actions))
+        vectors = fit.coding.asked(actions)
         return fit.q_values(features, vectors).reshape(*shape, len(vectors))
 
     def confidence(self, observation: Any) -> Any:
@@ -114,7 +115,7 @@ class FittedQ:
         """What this policy would have earned from the starts of the log's episodes, beside what they did."""
         fit = self._fit
         require_log(log)
-        return off_policy.estimate(fit.act, log, fit.coding, fit.gamma)
+        return off_policy.estimate(fit.act, log.ordered_as(self.observation_space), fit.coding, fit.gamma)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy. `contend.load` reads it."""

@@ -228,6 +228,7 @@ class OnlineAgent(ABC):
     def observe_log(self, log: Transitions) -> Self:
         """Learn from recorded transitions, whose observations are flattened in the space's order."""
         require_log(log)
+        log = log.ordered_as(self._observations.space)
         features, reached = map(self._observations.features, (log.observations, log.next_observations))
         actions = self._actions.to_vectors(log.actions)
         ends = np.roll(log.episode_starts(), -1)

@@ -64,7 +64,8 @@ def select(options: argparse.Namespace) -> None:
 
 
 def _read(options: argparse.Namespace) -> "Transitions":
-    names = [*ROLES, "reward", "terminated", "dt", "periodic", "decimal", "skip-rows", "skip-missing"]
+    names = [*ROLES, "reward", "terminated", "dt", "periodic"]
+    names += ["separator", "decimal", "encoding", "skip-rows", "skip-missing"]
     keywords = [name.replace("-", "_") for name in names]
     log = contend.read_transitions(options.log, **{name: getattr(options, name) for name in keywords})
     print(log.summary())
@@ -94,7 +95,7 @@ def add_commands(commands: Any) -> None:
     for command, run in ((fitting, fit), (selecting, select)):
         command.set_defaults(run=run)
         add = command.add_argument
-        add("log", metavar="LOG", nargs="+", help="CSV, Parquet or npz files, a Minari folder, or minari:ID")
+        add("log", metavar="LOG", nargs="+", help="CSV, JSON, Parquet or npz files, or Minari data")
         add("--gamma", type=float, help="the discount (default: from the plant's pace; 0.95 for ernst)")
         add("--seed", type=natural, default=0, help="(default: %(default)s)")
         add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
@@ -106,7 +107,9 @@ def add_commands(commands: Any) -> None:
         add("--reward", type=_column, metavar="RULE", help='a column, or an expression: --reward="-angle**2"')
         add("--terminated", type=_column, metavar="RULE", help="the same, true where nothing could follow")
         add("--periodic", nargs="+", default=(), metavar="NAME", help="state variables that are raw angles")
-        add("--dt", type=float, help="the time step to resample to")
+        add("--dt", type=float, help="the time step to resample to, in seconds")
         add("--decimal", choices=(".", ","), default=".", metavar="MARK", help="(default: a point)")
+        add("--separator", metavar="MARK", help="(default: that of the file)")
+        add("--encoding", default="utf-8", help="such as cp1252 (default: %(default)s)")
         add("--skip-rows", type=natural, metavar="N", help="lines of title above the header")
         add("--skip-missing", action="store_true", help="drop steps with empty cells")

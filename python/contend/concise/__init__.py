@@ -17,7 +17,7 @@ from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ
 from contend.concise import orders, teaching
 from contend.experience.coding import Coding
 from contend.experience.coverage import APART, Neighbours, crowds, spread_rows
-from contend.experience.transitions import Transitions
+from contend.experience.transitions import Transitions, require_log
 
 MAX_SIZES = {"spread": 20_000, "ernst": 2000}  # the cost of each grows with the square of the size
 LEAST_CANDIDATES, CANDIDATES_PER_ROW = 10_000, 4
@@ -40,6 +40,7 @@ def select_concise(
     strategy: "spread", or "ernst" for the algorithm of 2005.
     progress: called `size` times, as the work goes on.
     """
+    require_log(log)
     coding, rng = Coding.of(log), np.random.default_rng(seed)
     gamma = require_discount(DEFAULT_GAMMA if gamma is None else gamma)
     if strategy not in MAX_SIZES:

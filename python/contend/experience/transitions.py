@@ -1,15 +1,22 @@
 """The one container of transitions, for replay and for logs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from math import prod
 from typing import Any, Self
 
 import numpy as np
+from gymnasium.spaces import Dict, Tuple
 from numpy.typing import ArrayLike
 
 from contend.checks import as_floats, require_finite
+from contend.experience.observations import ObservationCodec
 from contend.experience.spaces import Space
 from contend.hints import Floats
+
+Words = tuple[tuple[str, ...], ...]  # for each column of the actions, what 0, 1, ... stand for, if anything
 
 
 @dataclass(frozen=True)
@@ -24,10 +31,14 @@ class Source:
     dropped: dict[str, int] = field(default_factory=dict)  # rows, by cause
     observation_space: Space | None = None
     action_space: Space | None = None
+    action_words: Words = ()
+    dt_in_seconds: bool = False  # if not, it is in the unit of the log's clock
 
 
 class Transitions:
     """Steps of a plant, one a row. `terminations` marks true ends; a time limit is a truncation.
+
+    `rewards` may be None. Actions given as words are numbered, and `source.action_words` keeps the words.
 
     >>> log = Transitions(
     ...     observations=[0.0, 0.1], actions=[1, 0], rewards=[0, 1], next_observations=[0.1, 0.3],
@@ -44,21 +55,24 @@ class Transitions:
         self,
         observations: ArrayLike,
         actions: ArrayLike,
-        rewards: ArrayLike,
+        rewards: ArrayLike | None,
         next_observations: ArrayLike,
         terminations: ArrayLike,
         truncations: ArrayLike | None = None,
     ) -> None:
         self.observations = _table("observations", observations)
         rows, width = self.observations.shape
+        if words := _words(actions):
+            actions, self.source = numbered(actions, words), Source(action_words=words)
         self.actions = _table("actions", actions, rows)
-        self.rewards = _table("rewards", rewards, rows, 1)[:, 0]
+        # Not typed as optional: what needs a reward calls `require_log` once.
+        self.rewards: Floats | Any = None if rewards is None else _table("rewards", rewards, rows, 1)[:, 0]
         self.next_observations = _table("next_observations", next_observations, rows, width)
         self.terminations = _flags("terminations", terminations, rows)
         self.truncations = _flags("truncations", np.zeros(rows) if truncations is None else truncations, rows)
 
     def __len__(self) -> int:
-        return len(self.rewards)
+        return len(self.terminations)
 
     def __getitem__(self, rows: Any) -> Self:
         """The transitions at a row number, a slice, a list of row numbers or a mask."""
@@ -92,6 +106,16 @@ class Transitions:
         held = ranks[episodes] < np.clip(round(share * count), 1, count - 1)
         return self[~held], self[held]
 
+    def ordered_as(self, space: Space) -> Self:
+        """The same log, with the entries of a Dict observation in the order that `space` has them."""
+        if not isinstance(own := self.source.observation_space, Dict | Tuple) or type(own) is not type(space):
+            return self
+        order = ObservationCodec(space).flatten(_places(own, count())).astype(int)
+        log = self[:]
+        log.observations, log.next_observations = log.observations[:, order], log.next_observations[:, order]
+        log.source = replace(self.source, observation_space=space)
+        return log
+
     def names(self) -> tuple[list[str], list[str]]:
         """Of the columns of the observations, and of the actions."""
         return (
@@ -104,25 +128,33 @@ class Transitions:
         if not len(self):
             return "0 transitions"
         lengths, (states, actions) = np.bincount(self.episodes()), self.names()
-        pace = f", every {self.source.dt:.4g}" if self.source.dt else ""
+        unit = "s" if self.source.dt_in_seconds else "(the log does not tell the unit of its clock)"
+        pace = f", every {self.source.dt:.4g} {unit}" if self.source.dt else ""
+        paid, words = self.rewards, self.source.action_words or [()] * len(actions)
         lines = [
             f"{len(self):,} transitions of {', '.join(states)}{pace}",
             f"Episodes: {len(lengths):,} of {lengths.min():,} to {lengths.max():,} steps; "
             f"{self.terminations.sum():,} terminated",
-            f"Rewards: {self.rewards.min():.4g} to {self.rewards.max():.4g}, mean {self.rewards.mean():.4g}",
+            "Rewards: "
+            + ("none" if paid is None else f"{paid.min():.4g} to {paid.max():.4g}, mean {paid.mean():.4g}"),
             *(
-                f"Action {name}: {_shares(column)}"
-                for name, column in zip(actions, self.actions.T, strict=True)
+                f"Action {name}: {_shares(column, named)}"
+                for name, column, named in zip(actions, self.actions.T, words, strict=True)
             ),
             *(f"Rows dropped: {count:,} ({cause})" for cause, count in self.source.dropped.items()),
         ]
         return "\n".join(lines)
 
 
-def require_log(log: Transitions) -> None:
+def require_log(log: Transitions, needs_reward: bool = True) -> None:
     """Its fields may have been changed since it was made."""
     if not isinstance(log, Transitions):
         raise TypeError(f"expected Transitions, as from read_transitions, got {type(log).__name__}")
+    if needs_reward and log.rewards is None:
+        raise ValueError(
+            "this needs a reward, but the log has none: read it with reward= (--reward), which takes a "
+            'column or an expression such as "-abs(next_state[0] - 30)"'
+        )
     for name, values in vars(log).items():
         if isinstance(values, np.ndarray):
             _require_rows(name, values, len(log.observations))
@@ -138,10 +170,51 @@ def joined(logs: Sequence[Transitions]) -> Transitions:
     return whole
 
 
-def _shares(column: Floats) -> str:
+def vocabulary(words: Iterable[str]) -> tuple[str, ...]:
+    """In alphabetical order. Letter case makes no new word."""
+    spellings = {word.lower(): word for word in sorted(set(words))}
+    return tuple(spellings[word] for word in sorted(spellings))
+
+
+def numbered(actions: Any, words: Words) -> Floats:
+    """A matrix, with each word's place among those of its column, or -1 if it is not there."""
+    cells = np.array(actions, dtype=object).reshape(-1, len(words))
+    for column, known in zip(cells.T, words, strict=True):
+        if places := {word.lower(): place for place, word in enumerate(known)}:
+            column[:] = [places.get(str(cell).lower(), -1) for cell in column]
+    return as_floats("an action", cells)
+
+
+def spelled(actions: Floats, words: Words) -> np.ndarray:
+    """The reverse. It is an array of objects only if words and numbers are mixed."""
+    columns = [np.array(w)[c.astype(int)] if w else c for c, w in zip(actions.T, words, strict=True)]
+    return np.array(columns, dtype=object if any(words) and not all(words) else None).T
+
+
+def _places(space: Space, places: Iterator[int]) -> Any:
+    """An observation whose numbers are their own columns in a log."""
+    if isinstance(space, Dict):
+        return {key: _places(part, places) for key, part in space.items()}
+    if isinstance(space, Tuple):
+        return [_places(part, places) for part in space]
+    return np.fromiter(places, int, prod(space.shape or ())).reshape(space.shape or ())
+
+
+def _words(actions: Any) -> Words:
+    """Empty, unless every cell is a text that begins with a letter."""
+    with suppress(ValueError):  # `_table` names what is wrong with them
+        if (cells := np.asarray(actions)).dtype.kind in "OUT" and cells.ndim in (1, 2) and cells.size:
+            columns = cells.reshape(len(cells), -1).T.tolist()
+            if all(isinstance(cell, str) and cell[:1].isalpha() for column in columns for cell in column):
+                return tuple(map(vocabulary, columns))
+    return ()
+
+
+def _shares(column: Floats, words: Sequence[str]) -> str:
     values, counts = np.unique(column, return_counts=True)
-    if len(values) <= 10:
-        return ", ".join(f"{v:g} ({n / len(column):.1%})" for v, n in zip(values, counts, strict=True))
+    if words or len(values) <= 10:
+        names = [words[int(value)] if words else f"{value:g}" for value in values]
+        return ", ".join(f"{v} ({n / len(column):.1%})" for v, n in zip(names, counts, strict=True))
     fifths = ", ".join(f"{n / len(column):.0%}" for n in np.histogram(column, 5)[0])
     return f"{values[0]:.4g} to {values[-1]:.4g}; by fifths of that range {fifths}"
 

@@ -6,25 +6,10 @@ import pandas as pd
 import pytest
 
 from contend import FittedQ, read_transitions, write_transitions
-from contend.experience import tables
+from contend.logs import table
+from logged import FIELDS, assert_same_log, read
 
-FIELDS = ("observations", "actions", "rewards", "next_observations", "terminations", "truncations")
 CLEAN = "obs_0,obs_1,action,reward,terminated\n0.5,1,0,0.25,0\n1.5,2,1,0.5,0\n2.5,3,1,1.5,1\n7.5,8,0,2.5,1\n"
-
-
-@pytest.fixture(autouse=True)
-def in_a_fresh_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def read(text, name="log.csv", **roles):
-    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_transitions(name, **roles)
-
-
-def assert_same(log, other):
-    for field in FIELDS:
-        np.testing.assert_array_equal(getattr(log, field), getattr(other, field), err_msg=field)
 
 
 def ramp(times, **columns):
@@ -45,6 +30,19 @@ def test_next_states_come_from_the_next_row_of_the_same_episode():
         (CLEAN.replace(",", ", "), {}),
         (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
         ("Rig 3\n" + CLEAN, {}),
+        ("Rig 3,,,,\nRate,100\n\n" + CLEAN, {}),
+        ("# Rig 3 on a cold day\n# " + CLEAN.replace(",", " "), {}),
+        (" " + CLEAN.replace(",", "   ").replace("\n", " \n  "), {}),
+        (CLEAN.replace(",", ":"), {"separator": ":"}),
+        (CLEAN.replace("0\n1.5", "0\n   \n1.5"), {}),
+        (CLEAN.replace("\n", "\r\n", 2).replace("1\n", "1\r", 1), {}),
+        (CLEAN.replace("terminated\n", "terminated\nm,m/s2,%,,\n"), {}),
+        (CLEAN + "Total,14,2,4.75,2\nAverage,3.5,0.5,1.2,0.5\n,,,,\n", {}),
+        (CLEAN + "8.5,2", {"skip_missing": True}),
+        (CLEAN.replace("\n", ",\n"), {}),
+        (CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1), {}),
+        (CLEAN.replace("\n", ",°C\n").encode("cp1252"), {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
         ("Rig 3,,,,\n,,,,\n" + CLEAN, {"skip_rows": 2}),
         (CLEAN.replace("0\n1.5", "0\n\n,,,,\n1.5") + "\n\n", {}),
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
@@ -60,32 +58,38 @@ def test_next_states_come_from_the_next_row_of_the_same_episode():
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(text, roles):
-    assert_same(read(text, **roles), read(CLEAN))
+    assert_same_log(read(text, **roles), read(CLEAN))
 
 
 @pytest.mark.parametrize(
     ("text", "roles", "message"),
     [
         (CLEAN.replace("terminated", "done"), {}, "'done' may mark true ends or time limits.*truncated="),
-        (CLEAN.replace(",", ";").replace(".", ","), {}, "'0,5' in row 0.*decimal"),
-        (CLEAN.replace("1.5,2,", "1.5,,"), {}, "'obs_1' is empty or not finite in row 1"),
-        (CLEAN.replace("1.5,2,", "1.5,two,"), {}, "'two' in row 1"),
-        (CLEAN.replace("1.5,1\n", "1.5,2\n"), {}, "terminated must be true or false, but is 2 in row 2"),
-        (CLEAN.replace("1.5,2,1,0.5,0", "1.5,2,1"), {}, "cells"),
-        (CLEAN + "1,2,1,1,1,7\n", {"state": 0, "action": 2, "reward": 3}, "line 6 has more cells"),
-        ("Rig 3,,,,\n" + CLEAN, {}, "skip_rows"),
-        (CLEAN.replace("1.5,2,", "(1.5),2,"), {}, r"'\(1.5\)' in row 1"),
-        (CLEAN.replace("1.5,2,", "#N/A,2,"), {}, "'#N/A' in row 1"),
-        ("t,obs,action,reward\n0,1,0,0\ninf,1,0,0\n2,1,0,0\n", {}, "'t' is empty or not finite in row 1"),
-        (CLEAN.replace("reward", "score"), {}, "give reward=.*'score'"),
+        (CLEAN.replace(",", ";").replace(".", ","), {}, "'0,5' in line 2.*decimal"),
+        (CLEAN.replace("1.5,2,", "1.5,,"), {}, "'obs_1' is missing or not finite in line 3"),
+        (CLEAN.replace("1.5,2,", "1.5,two,"), {}, "'two' in line 3"),
+        (CLEAN.replace("1.5,1\n", "1.5,2\n"), {}, "terminated must be true or false, but is 2 in line 4"),
+        (CLEAN.replace("1.5,2,1,0.5,0", "1.5,2,1"), {}, "line 3 has 3 cells"),
+        (CLEAN + "1,2,1,1,1,7\n", {"state": 0, "action": 2, "reward": 3}, "line 6 has 6 cells"),
+        ("Rig 3,,,left,\n" + CLEAN, {}, "skip_rows"),
+        (CLEAN.replace("1.5,2,", "(1.5),2,"), {}, r"'\(1.5\)' in line 3"),
+        (CLEAN.replace("1.5,2,", "#DIV/0!,2,"), {}, "'#DIV/0!' in line 3"),
+        ("t,obs,action,reward\n0,1,0,0\ninf,1,0,0\n2,1,0,0\n", {}, "'t' is missing or not finite in line 3"),
+        (CLEAN.replace("action", "push"), {}, "give action=.*'push'"),
         (CLEAN.replace("obs_1", "state"), {}, "could be the state"),
-        (CLEAN.encode("utf-16"), {}, "UTF-8"),
+        (CLEAN.encode("utf-16"), {}, "line 1 is not utf-8 text: give encoding="),
         (CLEAN.split("\n")[0], {}, "no rows"),
+        (CLEAN.replace("1.5,2,", '"1,234.5",2,'), {}, "line 3.*separators of thousands"),
         ("", {}, "it is empty"),
+        (CLEAN + "8.5,2", {}, "line 6 has 2 cells.*cut short"),
+        ("Rig\n\n" + CLEAN.replace("1.5,2,", "\n1.5,NA,"), {}, "'obs_1' is missing or not finite in line 6"),
+        ('obs,action,note\n1,0,"a\nb"\nx,0,c\n', {}, "'x' in line 4"),
+        ("obs,obs,action\n1,2,0\n1,2,0\n", {}, "'obs' could be any of the columns"),
+        (CLEAN.replace("1.5,2,1,", "1.5,2,E12,"), {}, "'action' holds 'E12' in line 3"),
         (CLEAN, {"action": "torque"}, "no column 'torque'"),
         (CLEAN, {"periodic": "angle"}, "periodic must name"),
         (CLEAN, {"dt": 0.1}, "dt needs the time"),
-        (CLEAN, {"reward": "1 / action"}, "reward gives inf in row 0"),
+        (CLEAN, {"reward": "1 / action"}, "reward gives inf in line 2"),
         (CLEAN, {"reward": lambda state, *_: state[0]}, r"state\[:, 0\]"),
     ],
 )
@@ -178,8 +182,8 @@ def test_what_is_written_reads_back_and_is_not_overwritten(name):
     log = read(CLEAN)[[3, 0, 1]]
     log.observations /= 3
     write_transitions(log, name)
-    assert_same(read_transitions(name), log)
-    assert tables.read_table(Path(name))["row"].tolist() == [3, 0, 1]
+    assert_same_log(read_transitions(name), log)
+    assert read_transitions(name, reward="row").rewards.tolist() == [3, 0, 1]
     with pytest.raises(FileExistsError):
         write_transitions(log[:1], name)
 
@@ -197,8 +201,8 @@ def test_arrays_of_unequal_length_or_of_objects_or_too_large_are_refused(monkeyp
     for name, message in (("short.npz", "actions has 2 rows"), ("pickled.npz", "pickle")):
         with pytest.raises(ValueError, match=message):
             read_transitions(name)
-    monkeypatch.setattr(tables, "MAX_BYTES", 10)
-    with pytest.raises(ValueError, match="exceed the limit"):
+    monkeypatch.setattr(table, "MAX_BYTES", 10)
+    with pytest.raises(ValueError, match="exceeds the limit"):
         read(CLEAN)
 
 

@@ -7,17 +7,28 @@ from contend.experience.transitions import Transitions
 from contend.hints import Floats
 
 JITTER = 0.2  # share by which one step may differ from the usual one
+LONE = 0.05  # share of the steps that may differ more, each as a break between episodes
 MISMATCH = 0.02  # the same for the usual steps of two files
 PAUSE = 10  # usual steps: resampling does not bridge a gap longer than both this and dt
 
 
-def require_even(durations: Floats, rows: np.ndarray) -> None:
-    usual = np.median(durations)
-    if (odd := np.abs(durations - usual) > JITTER * usual).any():
-        raise ValueError(
-            f"its time steps are uneven: usually {usual:.4g}, but {durations[odd][0]:.4g} after row "
-            f"{rows[odd][0]}. Give dt= (--dt) to resample, or time=[] (a bare --time) to ignore time"
-        )
+def ticks(times: Floats) -> bool:
+    """Whether nearly all of its steps forward are alike, and most of its steps go forward."""
+    steps = np.diff(times[~np.isnan(times)])
+    forward = steps[steps >= 0]
+    advances = len(forward) > 2 * (steps < 0).sum() and np.median(forward) > 0
+    return bool(advances) and are_lone(odd_steps(forward))
+
+
+def odd_steps(durations: Floats) -> np.ndarray:
+    """False where a duration is unknown."""
+    usual = np.nanmedian(durations)
+    return np.abs(durations - usual) > JITTER * usual
+
+
+def are_lone(odd: np.ndarray) -> bool:
+    """One late sample makes two odd steps."""
+    return bool(odd.sum() <= max(2, LONE * len(odd)) and 2 * odd.sum() < len(odd))
 
 
 def require_same(steps: dict[str, float]) -> None:
@@ -29,17 +40,20 @@ def require_same(steps: dict[str, float]) -> None:
         )
 
 
-def resample(log: Transitions, times: Floats, durations: Floats, dt: float) -> tuple[Transitions, np.ndarray]:
+def resample(
+    log: Transitions, times: Floats, durations: Floats, dt: float, worded: np.ndarray
+) -> tuple[Transitions, np.ndarray]:
     """Steps of `dt`, and the row that each begins in.
 
-    States are interpolated and rewards summed. An action is its mean, or if discrete the one in mid-step.
+    States are interpolated and rewards summed. An action is its mean; if it is discrete or `worded`,
+    the one in mid-step.
     """
     usual = float(np.median(durations))
     if dt < (1 - MISMATCH) * usual:
         raise ValueError(f"dt={dt:g} is shorter than its time step of {usual:.4g}: that would invent data")
     pauses = durations > max(PAUSE * usual, dt)
     firsts = np.flatnonzero(log.episode_starts() | pauses | np.roll(pauses, 1))
-    is_discrete, angles = few_rows(log.actions) is not None, list(log.source.periodic)
+    sampled, angles = worded | (few_rows(log.actions) is not None), list(log.source.periodic)
     parts = []
     for first, end in zip(firsts, [*firsts[1:], len(log)], strict=True):
         episode = log[first:end]
@@ -55,7 +69,7 @@ def resample(log: Transitions, times: Floats, durations: Floats, dt: float) -> t
         amounts = np.c_[episode.rewards, episode.actions * np.diff(clock)[:, None] / dt]
         sums = np.diff(_at(grid, clock, np.pad(amounts.cumsum(axis=0), ((1, 0), (0, 0)))), axis=0)
         begin, middle = (np.searchsorted(clock, grid[:-1] + share * dt) - 1 for share in (1e-4, 0.5))
-        actions = episode.actions[middle] if is_discrete else sums[:, 1:]
+        actions = np.where(sampled, episode.actions[middle], sums[:, 1:])
         last = np.arange(count) == count - 1
         ends = last & episode.terminations[-1], last & ~episode.terminations[-1]
         parts.append((states[:-1], actions, sums[:, 0], states[1:], *ends, first + begin))

@@ -1,0 +1,1 @@
+"""Files and tables as `Transitions`, and back; see docs/logs.md."""
