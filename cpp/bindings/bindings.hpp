@@ -9,8 +9,9 @@ void bind_pool(pybind11::module_& module);
 void bind_baselines(pybind11::module_& module);
 void bind_stream(pybind11::module_& module);
 void bind_actions(pybind11::module_& module);
-void bind_predictor(pybind11::module_& module);
-void bind_world(pybind11::module_& module);
-void bind_planner(pybind11::module_& module);
+void bind_function(pybind11::module_& module);
+void bind_dynamics(pybind11::module_& module);
+void bind_simulator(pybind11::module_& module);
+void bind_controller(pybind11::module_& module);
 
 }  // namespace contend::bindings

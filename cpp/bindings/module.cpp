@@ -26,7 +26,8 @@ PYBIND11_MODULE(_core, module) {
     bindings::bind_baselines(module);
     bindings::bind_stream(module);
     bindings::bind_actions(module);
-    bindings::bind_predictor(module);
-    bindings::bind_world(module);
-    bindings::bind_planner(module);
+    bindings::bind_function(module);
+    bindings::bind_dynamics(module);
+    bindings::bind_simulator(module);
+    bindings::bind_controller(module);
 }

@@ -52,6 +52,10 @@ def bellman_targets(
     codes: Floats,
     gamma: float,
 ) -> Floats:
-    """r + gamma * max Q(s', a') (21). Only termination drops the future; a time limit does not."""
     means, _ = q.q_values(next_states, codes)
-    return rewards + gamma * np.where(terminations, 0, means.max(axis=(1, 2)))
+    return backup(rewards, terminations, means.max(axis=(1, 2)), gamma)
+
+
+def backup(rewards: Floats, terminations: np.ndarray, next_values: Floats, gamma: float) -> Floats:
+    """r + gamma * V(s') (21). Only termination drops the future; a time limit does not."""
+    return rewards + gamma * np.where(terminations, 0, next_values)

@@ -2,59 +2,101 @@
 
 import threading
 import time
-from math import ceil, inf, sqrt
+from math import ceil, inf
 from typing import Any
 
 import numpy as np
 
 from contend import blas
-from contend.agents.exploration import Explorer
+from contend.agents.actor import Actor, Reflex
 from contend.agents.online import Env, OnlineAgent
-from contend.agents.planning import Policy, ValueIteration
-from contend.agents.world import WorldModel
+from contend.agents.rounds import Knowledge, Request, learn_and_plan
 from contend.checks import require_finite, require_whole
+from contend.control import restraint
+from contend.control.controller import Controller
+from contend.control.exploration import Explorer
 from contend.hints import Floats, State, Work
+from contend.task.given import GivenReward, Limits, Reward, checked_limits
 
 # A round refits the model and plans. Rounds get rarer as the steps between them matter less.
 FIRST_ROUND = 50  # steps; later rounds fall on its multiples
+FIRST_GUARDED_ROUND = 10  # with limits, which only a model can watch
 ROUND_GROWTH = 1.3
 MAX_ROUND_GAP = 10_000
+EVIDENCE = 25  # steps after a surprise, that its round waits for
 
-STINT = 0.7  # horizons for which the agent keeps exploring, or keeps to its policy
-POLICY_STINT = 0.4  # of the steps so far, if that is longer
-EXPLORING_SHARE = 0.5  # at most; it falls with the square root of the steps
-DITHER = 0.05  # share of random actions under the policy, so that the model can tell action from state
+GENTLE, GENTLE_STEPS = 0.1, 100  # with limits: the share of the range at first, and the steps until all of it
+FAMILIAR = 3  # real steps near a state, from which the model should know it
+DISTRUST = 0.1  # what is left of the confidence while the plant defies its model
+REPLAYED = 40  # steps, that give a new controller its history
 
 
 class DynaQ(OnlineAgent):
     """Learns a controller from few real steps. It takes the arguments of `OnlineAgent`, and:
 
+    reward: an expression in `state`, `action` and `next_state`, or a function of those three matrices, to use
+        instead of the observed rewards.
+    limits: (low, high) for columns of the flat observation, which the agent tries to keep inside.
     auto_plan: plan inside `learn` and `observe` whenever that is due. If False, only `plan` does.
 
-    Unless `gamma` is given, it follows from how fast the plant moves.
+    Unless `gamma` is given, it follows from how fast the plant moves. With a `controller`, deterministic
+    actions are that one's until a learned one clearly beats it.
     """
 
     _KIND = "DynaQ"
 
-    def __init__(self, env: Env | None = None, *, auto_plan: bool = True, **arguments: Any) -> None:
+    def __init__(
+        self,
+        env: Env | None = None,
+        *,
+        reward: Reward | None = None,
+        limits: Limits | None = None,
+        auto_plan: bool = True,
+        **arguments: Any,
+    ) -> None:
         super().__init__(env, **arguments)
         self.auto_plan = auto_plan
-        self._policy: Policy | None = None  # replaced whole, so that predictions need no lock
-        self._explorer = Explorer(self._actions, self._memory, self._rng)
-        self._explored = 0  # steps
-        self._exploring, self._stint = True, 0
-        self._planned = 0  # the steps that the policy knows
-        self._due = FIRST_ROUND  # the steps at the next round
+        self._limits = checked_limits(limits, self._observations)
+        self._knowledge: Knowledge | None = None  # replaced whole, so that predictions need no lock
+        self._idle = Reflex(self._rest, self._actions)
+        self._explorer = Explorer(self._actions, self._buffer, self._rng)
+        self._reward: GivenReward | None = None
+        self._task, self._planned_task = 0, 0  # count the rewards that were set
+        self._planned = 0  # the steps that the plan knows
+        self._due = self._spacing  # the steps at the next round
         self._round: Work[None] | None = None
         self._planning = threading.Lock()
+        if reward is not None:
+            self.reward = reward
 
     @property
     def gamma(self) -> float | None:
         """The discount in use; None if it is yet to be found."""
-        return self._policy.world.gamma if self._policy else self._gamma
+        return self._knowledge.plan.simulator.task.gamma if self._knowledge else self._gamma
+
+    @property
+    def reward(self) -> Reward | None:
+        """Set it and call `plan` for a new task from the steps already taken. None is the observed reward."""
+        return self._reward and self._reward.source
+
+    @reward.setter
+    def reward(self, reward: Reward | None) -> None:
+        given = None if reward is None else GivenReward(reward, self._observations, self._actions)
+        with self._lock:
+            if given and len(log := self._buffer.experience().log):
+                given.of_real(log.observations, log.actions, log.next_observations)
+            elif given:
+                given.check_form()
+            self._reward, self._task = given, self._task + 1
+            if self._knowledge:
+                self._due = self.steps
+
+    @property
+    def limits(self) -> dict[int, tuple[float, float]]:
+        return dict(self._limits)
 
     def plan(self, seconds: float | None = None) -> bool:
-        """Bring the policy up to date with every step so far.
+        """Bring the controller up to date with every step so far.
 
         With `seconds`, work for about that long on the planning that is due, and go on at the next call.
         Returns whether none is left. It may run in a thread of its own, beside the control loop.
@@ -73,97 +115,145 @@ class DynaQ(OnlineAgent):
 
     def _plan_round(self) -> Work[None]:
         with self._lock:
-            steps, log, starts = self.steps, self._memory.transitions(), self._memory.starts()
-            rng = np.random.default_rng(self._new_seed())
-        weights = yield from self._memory.rarity(log.observations)
-        world = yield from WorldModel.fit(log, weights, self._observations, self._actions, self._gamma, rng)
+            if self.reward is restraint.missing_reward:
+                restraint.missing_reward()
+            self._buffer.screen()
+            steps, task, old = self.steps, self._task, self._knowledge
+            request = Request(
+                self._observations,
+                self._actions,
+                self._gamma,
+                self._reward,
+                self._limits,
+                has_controller=self.controller is not None,
+                is_new_task=task != self._planned_task,
+                news=steps - self._planned,
+            )
+            experience, rng = self._buffer.experience(), np.random.default_rng(self._new_seed())
         yield
-        iteration = ValueIteration(world, log.observations, weights, rng)
-        policy = yield from iteration.improve(self._policy, starts, news=steps - self._planned)
+        weights = yield from self._buffer.rarity(experience.log.observations)
+        knowledge = yield from learn_and_plan(experience, weights, request, old, rng)
         with self._lock:
-            self._policy, self._planned = policy, steps
-            self._due = ceil(min(steps * ROUND_GROWTH, steps + MAX_ROUND_GAP) / FIRST_ROUND) * FIRST_ROUND
+            if knowledge.since != self._buffer.since:
+                self._buffer.forget_before(knowledge.since)
+                self._explorer.restore(sought=0)
+            self._knowledge, self._planned, self._planned_task = knowledge, steps, task
+            age = steps - knowledge.since
+            age = ceil(min(age * ROUND_GROWTH, age + MAX_ROUND_GAP) / self._spacing) * self._spacing
+            self._due = knowledge.since + age if task == self._task else steps
+            if self._in_episode:
+                self._previous.set_real(self._recalled(self._actor))
 
-    def _take_in(self, row: int, reward: float, terminated: bool) -> None:
-        """A first termination, or a reward far from all before it, is worth a round at once."""
-        if self._policy is None:
+    @property
+    def _spacing(self) -> int:
+        return FIRST_GUARDED_ROUND if self._limits else FIRST_ROUND
+
+    def _recalled(self, actor: Actor) -> Floats:
+        """The history that a new controller would have by now."""
+        steps = self._buffer.latest(REPLAYED)
+        history = actor.begin(steps.observation[0], self._actions.neutral)
+        for features, action in zip(steps.observation, steps.action, strict=True):
+            history = actor.remember(features, history, action)
+        return history if actor.history_size else steps.action[-1]
+
+    def _take_in(self, row: int, history: Floats) -> None:
+        """A first termination, a reward far from all before it, or a run of surprises brings a round forward."""
+        if self._knowledge is None or self._buffer.is_glitch(row):
             return
-        world = self._policy.world
-        low, high = world.final_rewards if terminated else world.rewards
-        if (terminated and not world.final_reward) or not 2 * low - high <= reward <= 2 * high - low:
-            self._due = min(self._due, max(self.steps, self._planned + FIRST_ROUND // 2))
+        step, monitor, actor = self._buffer.steps(row), self._knowledge.monitor, self._actor
+        dynamics, task = self._knowledge.plan.simulator.dynamics, self._knowledge.plan.simulator.task
+        low, high = task.final_rewards if step.terminated else task.rewards
+        is_startling = not self._reward and not 2 * low - high <= step.reward <= 2 * high - low
+        if is_startling or (step.terminated and not task.final_reward):
+            self._due = min(self._due, max(self.steps, self._planned + EVIDENCE))
+        if monitor and monitor.onset is None and isinstance(actor, Controller):
+            state = actor.core.states(step.observation, history)
+            surprised = monitor.is_surprised(dynamics, state, step.action, step.next_observation)
+            if surprised and self._buffer.support(step.observation) >= FAMILIAR:
+                monitor.note_surprise(self.steps - 1)
+                if monitor.onset is not None:
+                    self._due = monitor.onset + EVIDENCE
 
     def _catch_up(self, log: bool) -> None:
         if self.auto_plan and (log or self.steps >= self._due):
             self.plan()
 
-    def _explore(self, features: Floats, previous: Floats) -> Floats:
-        policy = self._policy
-        if features.ndim > 1:  # a batch is no one episode, so it cannot follow a course
-            dithered = self._rng.random((len(features), 1)) < (DITHER if policy else 1)
-            return np.where(
-                dithered, self._actions.draw(self._rng, len(features)), self._greedy(features, previous)
-            )
-        if policy and self._stint <= 0:
-            self._begin_stint(max(policy.world.horizon, FIRST_ROUND))
-        self._stint -= 1
-        if policy is None or policy.world.is_flat or self._exploring:
-            self._explored += 1
-            world = policy.world if policy else None
-            return self._explorer.act(self._states(policy, features, previous), world)
-        if self._rng.random() < DITHER:
-            return self._actions.draw(self._rng, 1).ravel()
-        return self._greedy(features, previous)
+    @property
+    def _actor(self) -> Actor:
+        knowledge = self._knowledge
+        if knowledge is None:
+            return self._idle
+        return knowledge.clone if knowledge.clone and self.controller is restraint.missing else knowledge.plan.controller
 
-    def _begin_stint(self, horizon: float) -> None:
-        """Choose between seeking new states and following the policy, and for how long."""
-        allowed = min(EXPLORING_SHARE * (self.steps + horizon), 2 * sqrt(self.steps * horizon))
-        self._exploring = self._explored < allowed
-        # The policy gets ever longer runs, or a failure that is slow to come would never be seen.
-        self._stint = int(max(STINT * horizon, 0 if self._exploring else POLICY_STINT * self.steps))
-
-    def _greedy(self, features: Floats, previous: Floats) -> Floats:
-        policy = self._policy
-        if policy is None:
-            require_finite("the observation", features)
-            return self._actions.limit(self._actions.neutral, previous)
-        return policy.core.act(self._states(policy, features, previous))
-
-    def _q_values(self, features: Floats, actions: Floats) -> Floats:
-        policy = self._policy
-        if policy is None:
-            raise ValueError(f"the agent has not planned yet: give it {FIRST_ROUND} steps, or call plan()")
-        previous = self._previous_actions(features, self._previous.latest(deterministic=True), None, None)
-        return policy.core.q_values(self._states(policy, features, previous), actions)
-
-    def _states(self, policy: Policy | None, features: Floats, previous: Floats) -> Floats:
-        if policy is None or not policy.world.remembers_action:
-            return features
-        return np.concatenate([features, self._actions.core.encode(previous)], axis=-1)
+    def _rest(self, features: Floats) -> Floats:
+        require_finite("the observation", features)
+        return np.tile(self._actions.neutral, (*features.shape[:-1], 1))
 
     @property
-    def _remembers_action(self) -> bool:
-        return self._policy.world.remembers_action if self._policy else self._actions.is_limited
+    def _defers(self) -> bool:
+        if self.controller is None or self.controller is restraint.missing:
+            return False
+        return self._knowledge is None or not self._knowledge.is_proven
+
+    def _explore(self, features: Floats, history: Floats) -> Floats:
+        knowledge = self._knowledge
+        onset = knowledge and knowledge.monitor and knowledge.monitor.onset
+        age = self.steps - (onset or self._buffer.since)
+        actions = self._explorer.act(knowledge and knowledge.plan, features, history, age)
+        if self._limits and self.controller is None and self.steps < GENTLE_STEPS:
+            reach = (GENTLE + self.steps / GENTLE_STEPS) * (self._actions.high - self._actions.low)
+            if not self._actions.is_discrete:
+                return np.clip(actions, self._actions.neutral - reach, self._actions.neutral + reach)
+        return actions
+
+    def _guard(self, features: Floats, history: Floats, actions: Floats) -> Floats:
+        if not (self._limits and self._knowledge):
+            return actions
+        return self._knowledge.plan.controller.core.guard(features, history, actions)
+
+    def _q_values(self, actor: Actor, features: Floats, history: Floats, actions: Floats) -> Floats:
+        if not isinstance(actor, Controller):
+            raise ValueError(f"the agent has not planned yet: give it {FIRST_ROUND} steps, or call plan()")
+        return actor.core.q_values(features, history, actions)
+
+    def confidence(self, observation: Any) -> Any:
+        """From 0 to 1: how much real experience backs a state, or each of a batch. It is 0.5 at ten steps.
+
+        It falls to a tenth of that while the plant does not do what the model says.
+        """
+        monitor = self._knowledge and self._knowledge.monitor
+        return super().confidence(observation) * (DISTRUST if monitor and monitor.onset is not None else 1)
 
     def _end_episode(self) -> None:
         super()._end_episode()
-        self._stint = 0
-        self._explorer.forget()
+        self._explorer.begin_episode()
 
     def _after_fork(self) -> None:
         super()._after_fork()
         self._planning = threading.Lock()  # a round that was under way changed nothing, and starts over
 
     def _state(self) -> State:
-        progress = {"explored": self._explored, "planned": self._planned, "due": self._due}
-        policy = self._policy and self._policy.state()
-        return {**super()._state(), **progress, "auto_plan": self.auto_plan, "policy": policy}
+        state = super()._state()
+        state["arguments"] |= {"auto_plan": self.auto_plan}
+        return state | {
+            "reward": self.reward if isinstance(self.reward, str) else None,
+            "had_reward_function": callable(self.reward),
+            "limits": [[column, *ends] for column, ends in self._limits.items()],
+            "is_new_task": self._task != self._planned_task,
+            "sought": self._explorer.sought,
+            "planned": self._planned,
+            "due": self._due,
+            "knowledge": self._knowledge and self._knowledge.state(),
+        }
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        self._explored = require_whole("explored", state["explored"])
+        reward = restraint.missing_reward if state["had_reward_function"] else state["reward"]
+        self._reward = reward and GivenReward(reward, self._observations, self._actions)
+        self._limits = checked_limits({column: ends for column, *ends in state["limits"]}, self._observations)
+        self._task = int(bool(state["is_new_task"]))
+        self._explorer.restore(state["sought"])
         self._planned = require_whole("planned", state["planned"], most=self.steps)
         self._due = require_whole("due", state["due"], least=1)
-        self.auto_plan = bool(state["auto_plan"])
-        if state["policy"] is not None:
-            self._policy = Policy.from_state(state["policy"], self._observations.size, self._actions)
+        if state["knowledge"] is not None:
+            self._knowledge = Knowledge.from_state(state["knowledge"], self._observations.size, self._actions)

@@ -5,6 +5,8 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
+from math import prod
 from typing import Any, ClassVar, NamedTuple, Self
 
 import gymnasium as gym
@@ -13,13 +15,14 @@ from numpy.typing import ArrayLike
 
 from contend import archive, forks
 from contend._core import MAX_INPUTS
-from contend.agents import restraint
+from contend.agents.actor import Actor, history_of
 from contend.agents.bellman import require_discount
 from contend.agents.tracking import Tracker
 from contend.checks import MAX_COUNT, as_flag, as_floats, require_finite, require_whole
+from contend.control import restraint
 from contend.experience import environments, spaces
 from contend.experience.actions import ActionCodec
-from contend.experience.memory import Memory, Step
+from contend.experience.buffer import ReplayBuffer, Step
 from contend.experience.observations import ObservationCodec
 from contend.experience.transitions import Transitions, require_log
 from contend.hints import Floats, State
@@ -86,28 +89,40 @@ class OnlineAgent(ABC):
                 f"{features} features and twice {codes} for the action exceed the limit of {MAX_INPUTS}"
             )
         self._rng = np.random.default_rng(seed)
-        self._memory = Memory(features, codes, self._actions.size, self._new_seed())
+        self._buffer = ReplayBuffer(features, self._actions.size, self._new_seed())
         self._lock: AbstractContextManager[Any] = threading.RLock()  # held by whoever learns or explores
         forks.register(self)
-        self._previous = Tracker(self._actions.neutral)  # the action before the next one
+        self._previous = Tracker(self._actions.neutral)  # the history before the next action
+        self._state_sizes = {self._actions.size}  # of every `state` that `predict` has handed out
+        self._advice: tuple[Floats, Floats] | None = None  # the features that the controller last saw, and its action
         self._in_episode = False
         self.set_env(env)
 
+    @property
     @abstractmethod
-    def _greedy(self, features: Floats, previous: Floats) -> Floats:
-        """The best known actions. Changes nothing."""
+    def _actor(self) -> Actor:
+        """Takes the best known actions, and changes nothing by that."""
 
     @abstractmethod
-    def _explore(self, features: Floats, previous: Floats) -> Floats:
+    def _explore(self, features: Floats, history: Floats) -> Floats:
         """The actions to try while learning."""
 
     @abstractmethod
-    def _take_in(self, row: int, reward: float, terminated: bool) -> None:
-        """Take note of a real step, which is now at `row` of the memory."""
+    def _take_in(self, row: int, history: Floats) -> None:
+        """Take note of a real step, which followed `history` and is now at `row` of the buffer."""
 
     @abstractmethod
-    def _q_values(self, features: Floats, actions: Floats) -> Floats:
+    def _q_values(self, actor: Actor, features: Floats, history: Floats, actions: Floats) -> Floats:
         """Q of each action, along the last axis."""
+
+    @property
+    def _defers(self) -> bool:
+        """Whether deterministic actions are those of the user's controller."""
+        return False
+
+    def _guard(self, features: Floats, history: Floats, actions: Floats) -> Floats:
+        """The last word on exploring actions."""
+        return actions
 
     def _catch_up(self, log: bool) -> None:  # noqa: B027
         """Do the slow work, if any, that a step or a whole log has made due. The lock is not held."""
@@ -118,7 +133,7 @@ class OnlineAgent(ABC):
 
     def _at_episode_start(self, state: Floats) -> Floats:
         """What an episode inherits of the state before it: an actuator's rate limit holds across episodes."""
-        return state if self._actions.is_limited else self._actions.neutral
+        return state[..., : self._actions.size] if self._actions.is_limited else self._actions.neutral
 
     def _after_fork(self) -> None:
         self._lock = forks.inherit(self._lock)
@@ -151,7 +166,9 @@ class OnlineAgent(ABC):
             features = self._observations.encode(observation)
         else:
             observation, features = position.observation, position.features
-        action = self._actions.from_vectors(self._explore_safely(observation, features, self._previous.real))
+        state = self._previous.real
+        history = history_of(self._actor, features, state, self._actions)
+        action = self._actions.from_vectors(self._explore_safely(observation, features, history))
         applied = self._actions.to_vector(action)
         observation, reward, terminated, truncated, _ = env.step(action)
         reached = self._observations.encode(observation)
@@ -164,49 +181,71 @@ class OnlineAgent(ABC):
     ) -> tuple[Any, Any]:
         """The action for one observation or a batch, and the `state` for the next call.
 
-        The state is the previous action, which matters to a plant that acts late and under
-        `max_action_change`; otherwise it is None. For single observations the agent keeps track of it itself.
+        The state holds what the agent needs of the past, beginning with the previous action. If it needs
+        nothing, it is None. For single observations the agent keeps track of it itself.
         """
         features = self._observations.encode(observation)
-        single, remembers = features.ndim == 1, self._remembers_action
-        previous = self._previous.latest(bool(deterministic))
-        if remembers or not single:
-            previous = self._previous_actions(features, previous, state, episode_start)
-        if deterministic:
-            vectors = self._greedy(features, previous)
-            if single:
-                self._previous.set_predicted(vectors, deterministic=True)
-        else:
+        if not deterministic:
             with self._lock:
-                vectors = self._explore_safely(observation, features, previous)
-                if single:
-                    self._previous.set_predicted(vectors, deterministic=False)
-        return self._actions.from_vectors(vectors), vectors.copy() if remembers else None
+                actor = self._actor
+                history = self._history(actor, features, state, episode_start, deterministic=False)
+                vectors = self._explore_safely(observation, features, history)
+        else:
+            actor = self._actor  # once, since another thread may be planning
+            history = self._history(actor, features, state, episode_start, deterministic=True)
+            if self._defers:
+                vectors = self._limited(self._ask_controller(observation, features), history)
+            else:
+                vectors = actor.act(features, history)
+        after = actor.remember(features, history, vectors) if actor.history_size else None
+        if features.ndim == 1:
+            self._previous.set_predicted(vectors if after is None else after, bool(deterministic))
+        if after is None:
+            return self._actions.from_vectors(vectors), None
+        self._state_sizes.add(actor.history_size)
+        return self._actions.from_vectors(vectors), after.copy()
 
-    @property
-    def _remembers_action(self) -> bool:
-        return self._actions.is_limited
-
-    def _previous_actions(self, features: Floats, own: Floats, state: Any, episode_start: Any) -> Floats:
-        shape = (*features.shape[:-1], self._actions.size)
+    def _history(self, actor: Actor, features: Floats, state: Any, episode_start: Any, deterministic: bool) -> Floats:
+        rows = features.shape[:-1]
+        if not actor.history_size:
+            return np.empty((*rows, 0))
         if state is None:
-            state = own if features.ndim == 1 else np.broadcast_to(self._actions.neutral, shape)
-        previous = np.asarray(state, np.float64).reshape(shape)
-        require_finite("the state", previous)
-        if episode_start is None:
-            return previous
-        starts = np.reshape(episode_start, (*shape[:-1], 1))
-        return np.where(starts, self._at_episode_start(previous), previous)
+            state = np.tile(self._actions.neutral, (*rows, 1)) if rows else self._previous.latest(deterministic)
+        else:
+            state = as_floats("the state", state)
+            if state.size not in [size * prod(rows) for size in (actor.history_size, *self._state_sizes)]:
+                raise ValueError(f"the state must be one that predict returned for these rows, got shape {state.shape}")
+            state = state.reshape(*rows, -1) if state.size else np.empty((*rows, actor.history_size))
+            require_finite("the state", state)
+        history = history_of(actor, features, state, self._actions)
+        if episode_start is None or not (starts := np.reshape(episode_start, (*rows, 1))).any():
+            return history
+        return np.where(starts, actor.begin(features, self._at_episode_start(state)), history)
 
-    def _explore_safely(self, observation: Any, features: Floats, previous: Floats) -> Floats:
+    def _limited(self, actions: Floats, history: Floats) -> Floats:
+        """Within the range and the rate limit."""
+        return self._actions.limit(actions, history[..., : self._actions.size] if self._actions.is_limited else actions)
+
+    def _ask_controller(self, observation: Any, features: Floats) -> Floats:
+        assert self.controller is not None
         require_finite("the observation", features)
-        actions, controller = self._actions, self.controller
-        if controller is None:
-            return actions.limit(self._explore(features, previous), previous)
-        anchor = restraint.advice(controller, observation, features, actions)
-        wanted = self._explore(features, previous)
-        allowed = restraint.near(anchor, wanted, self.controller_margin, actions, self._rng)
-        return actions.limit(allowed, previous)
+        if features.ndim > 1:
+            rows = map(self._observations.nested, self._observations.flatten(observation))
+            advice = [restraint.advice(self.controller, row, self._actions) for row in rows]
+            return np.reshape(advice, (len(features), self._actions.size))
+        self._advice = features, restraint.advice(self.controller, observation, self._actions)
+        return self._advice[1]
+
+    def _explore_safely(self, observation: Any, features: Floats, history: Floats) -> Floats:
+        require_finite("the observation", features)
+        if self.controller is None:
+            actions = self._explore(features, history)
+        elif features.ndim > 1:
+            raise ValueError("exploring around a controller takes one observation at a time")
+        else:
+            anchor, wanted = self._ask_controller(observation, features), self._explore(features, history)
+            actions = restraint.near(anchor, wanted, self.controller_margin, self._actions, self._rng)
+        return self._guard(features, history, self._limited(actions, history))
 
     def observe(
         self,
@@ -244,23 +283,38 @@ class OnlineAgent(ABC):
         self, features: Floats, action: Floats, reward: Any, reached: Floats, terminated: Any, truncated: Any
     ) -> None:
         terminated, truncated = as_flag("terminated", terminated), as_flag("truncated", truncated)
-        encode, rewards = self._actions.core.encode, as_floats("the reward", reward).reshape(-1)
-        step = Step(features, encode(self._previous.real), action, rewards, reached, encode(action))
-        place = self._memory.add(step.row(terminated, not self._in_episode), self._rng)
+        rewards, asked = as_floats("the reward", reward).reshape(-1), self._advice
+        advice = asked[1] if asked and np.array_equal(asked[0], features) else None
+        flags: Any = advice is not None, terminated, not self._in_episode, self.steps
+        step = Step(features, reached, rewards, action, action if advice is None else advice, *flags)
+        place, actor = self._buffer.add(step, self._rng), self._actor
+        history = history_of(actor, features, self._previous.real, self._actions)
         self.steps += 1
-        self._previous.set_real(action)
-        self._in_episode = True
+        self._previous.set_real(actor.remember(features, history, action) if actor.history_size else action)
+        self._in_episode, self._advice = True, None
         if terminated or truncated:
             self._end_episode()
-        self._take_in(place, rewards[0], terminated)
+        self._take_in(place, history)
+
+    def transitions(self) -> Transitions:
+        """The real steps that it holds, in order. Their summary counts the glitches that were set aside."""
+        with self._lock:
+            log = self._buffer.experience().log
+        log.observations, log.next_observations = map(self._observations.flat, (log.observations, log.next_observations))
+        log.actions = self._actions.flat(log.actions)
+        known = {"observation_space": self.observation_space, "action_space": self.action_space}
+        log.source = replace(log.source, periodic=tuple(self._observations.periodic), **known)
+        return log
 
     def q_values(self, observation: Any, actions: Iterable[Any]) -> Floats:
         """The discounted return expected from each of `actions`, for one observation or a batch."""
-        return self._q_values(self._observations.encode(observation), self._actions.to_matrix(actions))
+        features, actor = self._observations.encode(observation), self._actor
+        history = self._history(actor, features, None, None, deterministic=True)
+        return self._q_values(actor, features, history, self._actions.to_matrix(actions))
 
     def confidence(self, observation: Any) -> Any:
         """From 0 to 1: how much real experience backs a state, or each of a batch. It is 0.5 at ten steps."""
-        support = self._memory.support(self._observations.encode(observation))
+        support = self._buffer.support(self._observations.encode(observation))
         return (support / (support + HALF_CONFIDENCE))[()]
 
     def _new_seed(self) -> int:
@@ -289,15 +343,15 @@ class OnlineAgent(ABC):
             },
             "had_controller": self.controller is not None,
             "steps": self.steps,
-            "applied": self._previous.real,
+            "applied": self._previous.real[: self._actions.size],
             "rng": self._rng.bit_generator.state,
-            "memory": self._memory.state(),
+            "buffer": self._buffer.state(),
         }
 
     def _restore(self, state: State) -> None:
-        self._memory.restore(state["memory"])
+        self._buffer.restore(state["buffer"])
         self.controller = restraint.missing if state["had_controller"] else None
-        self.steps = require_whole("steps", state["steps"], most=MAX_COUNT if len(self._memory) else 0)
+        self.steps = require_whole("steps", state["steps"], most=MAX_COUNT if len(self._buffer) else 0)
         self._previous.set_real(state["applied"].reshape(self._actions.size))
         require_finite("the last action", self._previous.real)
         self._rng.bit_generator.state = state["rng"]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from contend.agents.actor import Actor, Reflex
 from contend.agents.bellman import bellman_targets, candidate_actions
 from contend.agents.online import Env, OnlineAgent
 from contend.agents.replay import Replay
@@ -52,7 +53,7 @@ class QLearner(OnlineAgent):
         self.approximator: Approximator = self._checked(approximator)
         self._replay: Replay | None = None
         if replays:
-            self._replay = Replay(self._memory, self._actions, self._codes, self.gamma, replays, seed)
+            self._replay = Replay(self._buffer, self._actions, self._codes, self.gamma, replays, seed)
 
     def _checked(self, approximator: Approximator) -> Approximator:
         if isinstance(approximator, type):
@@ -67,26 +68,31 @@ class QLearner(OnlineAgent):
             raise ValueError(f"the approximator must have one output, not {outputs}")
         return approximator
 
-    def _q_values(self, features: Floats, actions: Floats) -> Floats:
+    def _q_values(self, actor: Actor, features: Floats, history: Floats, actions: Floats) -> Floats:
         means, _ = self.approximator.q_values(features, self._actions.core.encode(actions))
         return means[..., 0] + (self._replay.values.predict(features)[0] if self._replay else 0)
 
-    def _greedy(self, features: Floats, previous: Floats) -> Floats:
-        means, _ = self.approximator.q_values(features, self._codes)
-        return self._actions.limit(self._candidates[means[..., 0].argmax(axis=-1)], previous)
+    @property
+    def _actor(self) -> Actor:
+        return Reflex(self._greedy, self._actions)
 
-    def _explore(self, features: Floats, previous: Floats) -> Floats:
+    def _greedy(self, features: Floats) -> Floats:
+        means, _ = self.approximator.q_values(features, self._codes)
+        return self._candidates[means[..., 0].argmax(axis=-1)]
+
+    def _explore(self, features: Floats, history: Floats) -> Floats:
         means, variances = self.approximator.q_values(features, self._codes)
         deviations = np.sqrt(variances) * (BOLDNESS if self._replay else 1)
         draws = means + deviations * self._rng.standard_normal(means.shape)  # (22)
         return self._candidates[draws[..., 0].argmax(axis=-1)]  # (23)
 
-    def _take_in(self, row: int, reward: float, terminated: bool) -> None:
+    def _take_in(self, row: int, history: Floats) -> None:
         if self._replay:
-            return self._replay.take_in(row, reward, terminated, self.approximator, self._rng)
-        states, actions, rewards, reached, terminations = self._memory.steps(np.array([row]))
-        targets = bellman_targets(self.approximator, rewards, reached, terminations, self._codes, self.gamma)
-        x = np.concatenate([states, self._actions.core.encode(actions)], axis=1)
+            return self._replay.take_in(row, self.approximator, self._rng)
+        step = self._buffer.steps(np.array([row]))
+        reached, ended = step.next_observation, step.terminated
+        targets = bellman_targets(self.approximator, step.reward, reached, ended, self._codes, self.gamma)
+        x = np.concatenate([step.observation, self._actions.core.encode(step.action)], axis=1)
         self.approximator.learn(x, targets[:, None])
 
     def _state(self) -> State:

@@ -6,10 +6,11 @@ learns the advantage A has nothing else to fit.
 
 import numpy as np
 
+from contend.agents.bellman import backup
 from contend.approximators import Approximator, CompetitiveApproximator, Settings
 from contend.checks import LARGEST
 from contend.experience.actions import ActionCodec
-from contend.experience.memory import CAPACITY, Memory
+from contend.experience.buffer import CAPACITY, ReplayBuffer
 from contend.hints import Floats, State
 
 VALUES = Settings(forgetting=0.0005, memory=8, drift=1e9, input_floor=0.07, max_competitors=40)
@@ -20,32 +21,33 @@ OVERSHOOT = 1.75  # V aims past its target, so that news travels back sooner. At
 
 class Replay:
     def __init__(
-        self, memory: Memory, actions: ActionCodec, codes: Floats, gamma: float, replays: int, seed: int
+        self, buffer: ReplayBuffer, actions: ActionCodec, codes: Floats, gamma: float, replays: int, seed: int
     ) -> None:
-        self._memory, self._encode, self._codes = memory, actions.core.encode, codes
+        self._buffer, self._encode, self._codes = buffer, actions.core.encode, codes
         self._gamma, self._replays = gamma, replays
-        self.values = CompetitiveApproximator(memory.features, 1, VALUES, seed)
-        self._waiting: list[int] = []  # rows of the memory
+        self.values = CompetitiveApproximator(buffer.features, 1, VALUES, seed)
+        self._waiting: list[int] = []  # rows of the buffer
         self._errors = np.zeros(CAPACITY)  # of V, when each row was last learned
         self._lowest, self._highest = np.inf, -np.inf  # that V can be
 
-    def take_in(
-        self, row: int, reward: float, terminated: bool, advantages: Approximator, rng: np.random.Generator
-    ) -> None:
+    def take_in(self, row: int, advantages: Approximator, rng: np.random.Generator) -> None:
+        step = self._buffer.steps(row)
+        reward, terminated = float(step.reward), step.terminated
         returns = reward, reward if terminated else reward / (1 - self._gamma)  # a last reward comes once
         self._lowest, self._highest = min(self._lowest, *returns), max(self._highest, *returns)
         self._waiting.append(row)
         if len(self._waiting) >= BATCH:
-            one, other = rng.integers(len(self._memory), size=(2, BATCH * self._replays))
+            one, other = rng.integers(len(self._buffer), size=(2, BATCH * self._replays))
             surprising = np.where(self._errors[one] >= self._errors[other], one, other)
             rows, self._waiting = np.concatenate([self._waiting, surprising]), []
             self._back_up(rows, advantages)
 
     def _back_up(self, rows: np.ndarray, advantages: Approximator) -> None:
-        states, actions, rewards, reached, terminations = self._memory.steps(rows)
-        x = np.hstack([states, self._encode(actions)])
+        steps = self._buffer.steps(rows)
+        states, reached = steps.observation, steps.next_observation
+        x = np.hstack([states, self._encode(steps.action)])
         values, ahead = (self._possible(self.values.predict(part)[0][:, 0]) for part in (states, reached))
-        gains = rewards + self._gamma * np.where(terminations, 0, ahead) - values  # (21), less V(s)
+        gains = backup(steps.reward, steps.terminated, ahead, self._gamma) - values
         best = advantages.q_values(states, self._codes)[0].max(axis=(1, 2))
         errors = gains + REFUND * np.maximum(best - advantages.predict(x)[0][:, 0], 0)
         advantages.learn(x, gains[:, None])
@@ -59,19 +61,19 @@ class Replay:
         return {
             "values": self.values.state(),
             "waiting": list(self._waiting),
-            "errors": self._errors[: len(self._memory)].copy(),
+            "errors": self._errors[: len(self._buffer)].copy(),
             "bounds": [self._lowest, self._highest],
         }
 
     def restore(self, state: State) -> None:
         self.values = CompetitiveApproximator.from_state(state["values"])
-        if (self.values.inputs, self.values.outputs) != (self._memory.features, 1):
-            raise ValueError(f"V must have {self._memory.features} inputs and one output")
-        self._waiting = [range(len(self._memory))[row] for row in state["waiting"]]  # refuses a foreign row
-        self._errors[: len(self._memory)] = state["errors"]
+        if (self.values.inputs, self.values.outputs) != (self._buffer.features, 1):
+            raise ValueError(f"V must have {self._buffer.features} inputs and one output")
+        self._waiting = [range(len(self._buffer))[row] for row in state["waiting"]]  # refuses a foreign row
+        self._errors[: len(self._buffer)] = state["errors"]
         if not np.isfinite(self._errors).all():
             raise ValueError("the errors of the remembered steps must be finite")
-        if len(self._memory):  # before the first reward, there are no bounds
+        if len(self._buffer):  # before the first reward, there are no bounds
             self._lowest, self._highest = map(float, state["bounds"])
             most = LARGEST / (1 - self._gamma)
             if not -most <= self._lowest <= self._highest <= most:

@@ -75,15 +75,15 @@ class ActionCodec:
 
     def limit(self, vectors: Floats, previous: Floats) -> Floats:
         """The nearest actions that are in the space and within `max_change` of the previous ones."""
-        near = np.minimum(np.maximum(vectors, previous - self.max_change), previous + self.max_change)
-        return np.minimum(np.maximum(near, self.low), self.high)
+        return self.core.saturate(vectors, previous)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Random actions. Half of the continuous ones lie at a bound, which excites a plant the most."""
-        shares = rng.random((count, self.size))
-        if self.is_discrete:
-            return np.floor(shares * (self.high + 1))
-        return self.low + (self.high - self.low) * np.minimum(np.maximum(2 * shares - 0.5, 0), 1)
+        return self.core.draw(count, rng.bit_generator.random_raw())
+
+    def flat(self, vectors: Floats) -> Floats:
+        """Undoes `to_vectors`."""
+        return vectors + self._starts
 
     def _checked_change(self, max_change: ArrayLike | None) -> Floats:
         if max_change is None:

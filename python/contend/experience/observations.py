@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import prod
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class ObservationCodec:
         self.periodic = _checked_angles(periodic, np.flatnonzero(categorical == 0).tolist())
         self._plain = [i for i in range(self.flat_size) if not categorical[i] and i not in self.periodic]
         self._categories = {int(i): np.arange(low[i], high[i] + 1) for i in np.flatnonzero(categorical)}
+        self.plain_size = len(self._plain)  # the features that are a column of the observation as it is
         self._is_plain = len(self._plain) == self.flat_size
         self._is_vector = self._is_plain and space.shape == (self.flat_size,)
 
@@ -66,6 +68,26 @@ class ObservationCodec:
                 raise ValueError(f"column {column} of the observation must be one of {values.astype(int)}")
         return np.concatenate(parts, axis=-1)
 
+    def flat(self, features: Floats) -> Floats:
+        """Undoes `features`, for a matrix."""
+        flat, at = np.empty((len(features), self.flat_size)), self.plain_size
+        flat[:, self._plain] = features[:, :at]
+        for column in self.periodic:
+            flat[:, column] = np.arctan2(features[:, at + 1], features[:, at])
+            at += 2
+        for column, values in self._categories.items():
+            flat[:, column] = values[features[:, at : at + len(values)].argmax(axis=1)]
+            at += len(values)
+        return flat
+
+    def nested(self, flat: Floats) -> Any:
+        """Undoes `flatten`."""
+        return _nested(self.space, flat)
+
+    def feature_of(self, column: Any) -> int | None:
+        """Where a column of the flat observation stands among the features, if it stands there as it is."""
+        return self._plain.index(column) if isinstance(column, Integral) and column in self._plain else None
+
     def flatten(self, observation: Any) -> Floats:
         """The numbers of one observation or a batch, in the space's order."""
         parts = []
@@ -93,6 +115,15 @@ def _leaves(space: Space, path: Path) -> Iterator[tuple[Path, Space]]:
         yield path, space
     else:
         raise ValueError(f"cannot learn from observations in {space}; {SUPPORTED}")
+
+
+def _nested(space: Space, flat: Floats) -> Any:
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return flat.reshape((*flat.shape[:-1], *(space.shape or ()))).astype(space.dtype)[()]
+    parts = dict(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
+    edges = np.cumsum([ObservationCodec(part).flat_size for part in parts.values()])
+    pieces = map(_nested, parts.values(), np.split(flat, edges[:-1], axis=-1))
+    return dict(zip(parts, pieces, strict=True)) if isinstance(space, spaces.Dict) else tuple(pieces)
 
 
 def _columns(leaf: Space) -> Floats:

@@ -1,0 +1,1 @@
+"""Learned functions, and the dynamics of a plant."""

@@ -1,0 +1,84 @@
+"""Notices that a plant no longer does what its model says, and tells a changed plant from a poor model."""
+
+from enum import Enum
+from typing import Self
+
+import numpy as np
+
+from contend._core import MAX_INPUTS
+from contend.checks import require_whole
+from contend.experience.transitions import Transitions
+from contend.hints import Floats, State, Work
+from contend.model.dynamics import Dynamics
+from contend.model.function import fit_trend, relative_errors, resample
+
+DEVIATIONS, LEAST_MISS = 4, 0.02  # a step surprises beyond both: of the model's error, and of the change itself
+WINDOW, SURPRISES = 8, 5  # an alarm takes this many of the last steps
+OLD_ROWS = 5  # for each new one, in the test
+CLEARLY = 0.25  # share of the error
+
+
+class Verdict(Enum):
+    SAME = "the model was wrong"
+    LOAD = "a constant offset is new"
+    CHANGED = "the plant is another"
+
+
+class Monitor:
+    """Of one model: the next gets a monitor of its own."""
+
+    def __init__(self, tolerances: Floats) -> None:
+        self.tolerances = tolerances
+        self.onset: int | None = None  # the number of the first step of a run of surprises
+        self._surprises: list[int] = []
+
+    @classmethod
+    def of(cls, dynamics: Dynamics, log: Transitions, weights: Floats) -> Self:
+        changes = dynamics.encoder.core.changes(log.observations, log.next_observations)
+        sizes = np.sqrt(np.average(changes**2, axis=0, weights=weights))
+        return cls(LEAST_MISS * sizes + 2 * np.abs(dynamics.loads).max(axis=0, initial=0))
+
+    def is_surprised(self, dynamics: Dynamics, state: Floats, action: Floats, reached: Floats) -> bool:
+        misses, deviations = dynamics.core.misses(state, action, reached)
+        return bool((np.abs(misses) > DEVIATIONS * deviations + self.tolerances).any())
+
+    def note_surprise(self, number: int) -> None:
+        self._surprises = [*(earlier for earlier in self._surprises if earlier > number - WINDOW), number]
+        if len(self._surprises) >= SURPRISES and self.onset is None:
+            self.onset = self._surprises[0]
+
+    def state(self) -> State:
+        return {"tolerances": self.tolerances, "onset": self.onset, "surprises": self._surprises}
+
+    @classmethod
+    def from_state(cls, state: State, dynamics: Dynamics) -> Self:
+        monitor = cls(state["tolerances"].reshape(dynamics.encoder.coordinates))
+        monitor.onset = state["onset"] and require_whole("the onset", state["onset"])
+        monitor._surprises = [require_whole("a surprise", number) for number in state["surprises"]]
+        return monitor
+
+
+def judge(
+    dynamics: Dynamics, log: Transitions, weights: Floats, is_new: np.ndarray, rng: np.random.Generator
+) -> Work[Verdict]:
+    """A test after Chow (1960): does a trend gain much from being told which steps are the new ones?"""
+    encoder = dynamics.encoder
+    if is_new.all() or not is_new.any():
+        return Verdict.SAME
+    new = np.flatnonzero(is_new)[:200]
+    rows = np.unique(np.r_[resample(weights * ~is_new, OLD_ROWS * len(new), rng), new])
+    x = np.hstack([encoder.states(log), encoder.actions.core.encode(log.actions)])[rows]
+    y, flags = encoder.core.changes(log.observations, log.next_observations)[rows], is_new[rows] * 1.0
+    runs = log.episodes()[rows] if len(dynamics.loads) else None
+
+    def errors(x: Floats, groups: np.ndarray | None) -> Work[Floats]:
+        trend = yield from fit_trend(x, y, np.ones(len(x)), rng, groups=groups)
+        return relative_errors(trend, x, y, groups) + LEAST_MISS**2 / 100
+
+    if x.shape[1] == MAX_INPUTS:  # no room for the flag
+        return Verdict.SAME
+    apart = yield from errors(np.c_[x, flags], runs)
+    if (apart > CLEARLY * (yield from errors(x, runs))).all():
+        return Verdict.SAME
+    shifted = yield from errors(x, flags if runs is None else runs + flags)
+    return Verdict.LOAD if (apart > 2 * CLEARLY * shifted).all() else Verdict.CHANGED

@@ -1,0 +1,57 @@
+"""Finds how much of the past a plant's next change depends on: dead time, and states that no sensor shows."""
+
+from itertools import product
+
+import numpy as np
+
+from contend._core import MAX_INPUTS
+from contend.experience.transitions import Transitions
+from contend.hints import Floats, Work
+from contend.model.encoder import StateEncoder
+from contend.model.trend import centred, optimism, standardised
+
+MAX_ACTIONS, MAX_CHANGES = 16, 6  # steps back
+MATERIAL = 0.05  # share of a change's variance that the past must explain...
+CLEARLY = 0.5  # ...and the share of the error that may remain
+WORTH = 0.01  # share of the error that each further input must remove, however many rows there are
+ROWS = 2000
+
+
+def needed_past(
+    encoder: StateEncoder, log: Transitions, changes: Floats, expected: Floats, groups: np.ndarray | None
+) -> Work[tuple[int, int, Floats]]:
+    """The numbers of past actions and changes, and the share of each change's variance that they leave.
+
+    Linear models of each size compete on the Bayesian information criterion. All of them also see the change
+    that was `expected` without the past, or the past would be credited with the plant's curvature.
+    """
+    codes, width = encoder.actions.core.code_size, encoder.coordinates
+    room = min(MAX_INPUTS - encoder.features - codes, len(log) // 3)
+    most_actions, most_changes = min(MAX_ACTIONS, room // codes), min(MAX_CHANGES, room // width)
+    actions = encoder.with_past(most_actions, 0).states(log)[:, encoder.features :]
+    moves = encoder.with_past(0, most_changes).states(log)[:, encoder.features :]
+    present = np.hstack([log.observations, encoder.actions.core.encode(log.actions), expected])
+    some = np.sort(np.unique(np.r_[: min(len(log), ROWS // 2), 0 : len(log) : 1 + 2 * len(log) // ROWS]))
+    table = standardised(np.hstack([present, actions, moves, changes])[some]).T
+    table = centred(table, np.ones(len(some)), None if groups is None else groups[some])
+    gram = table @ table.T / len(some) + 1e-9 * np.eye(len(table))
+    price = max(np.log(len(some)) / len(some), WORTH)
+
+    best = (np.inf, 0, 0, np.ones(width))
+    for past_changes, past_actions in product(range(most_changes + 1), range(most_actions + 1)):
+        if (added := past_actions * codes + past_changes * width) > room or past_changes > 0 == past_actions:
+            continue
+        first = present.shape[1] + actions.shape[1]
+        used = np.r_[: present.shape[1] + past_actions * codes, first : first + past_changes * width]
+        moments = gram[used, -width:]
+        errors = np.diag(gram)[-width:] - np.sum(moments * np.linalg.solve(gram[used][:, used], moments), axis=0)
+        errors = np.maximum(errors, 1e-4)
+        if (score := np.log(errors).mean() + price * added) < best[0]:
+            best = score, past_actions, past_changes, errors * optimism(len(used) / 2, len(some))
+        if past_actions == most_actions:
+            yield
+    return best[1:]
+
+
+def is_material(without: Floats, with_past: Floats) -> bool:
+    return bool(((without - with_past > MATERIAL) & (with_past < CLEARLY * without)).any())

@@ -1,0 +1,46 @@
+"""Learns the reward of a step."""
+
+import numpy as np
+
+from contend.approximators import Settings
+from contend.hints import Floats, Work
+from contend.model.encoder import StateEncoder
+from contend.model.function import Function, Input, fit_trend, plain, read, relative_errors
+from contend.model.inputs import few_inputs
+from contend.model.trend import EXACT, Basis, Trend
+
+RESIDUAL = Settings(max_competitors=30, cooldown=0.02, volume=1, input_floor=0.002, output_floor=0.002)
+KNOTS = 20  # a reward's peak is often a kink, and a controller settles exactly where the model puts it
+TESTED_ROWS = 500
+CLEARLY = 0.3  # share of the error that a longer list of inputs must stay below
+
+
+def fit(encoder: StateEncoder, steps: Floats, y: Floats, weights: Floats, rng: np.random.Generator) -> Work[Function]:
+    """From whichever inputs explain it best: a few, or the action with the state before or after it."""
+    if np.ptp(y) == 0:
+        return Function([], Trend.constant(0, y[:1]))
+    # The rarest rewards are tested too, or a sample could miss them all.
+    some = np.unique(np.r_[rng.permutation(len(y))[:TESTED_ROWS], np.argsort(y)[[0, -1]]])
+    rows, paid, y = steps[some], y[some, None], y[:, None]
+    after = steps.shape[1] - encoder.features
+    action, moving = range(encoder.size, after), np.setdiff1d(range(encoder.features), encoder.held)
+    options = [plain([*range(encoder.features), *action]), plain([*encoder.held, *action, *(after + moving)])]
+
+    for inputs in options:  # most costs are plain quadratics
+        x = read(rows, inputs)
+        trend = yield from Basis(x).fit(x, paid, np.ones(len(x)), degree=2)
+        if relative_errors(trend, x, paid)[0] < EXACT:
+            inputs = [inputs[i] for i in trend.inputs_in_use()]
+            return (yield from Function.fit(steps, inputs, y, weights, RESIDUAL, rng))
+
+    errors = [(int(line + at), int(held)) for held in encoder.held for line in encoder.geometry.lines for at in (0, after)]
+    candidates: list[Input] = errors + plain([*range(encoder.features), *action, *(after + moving)])
+    few = yield from few_inputs(read(rows, candidates), paid[:, 0])
+    scores = []
+    for inputs in (options := options if not few else [[candidates[i] for i in few], *options]):
+        x = read(rows, inputs)
+        trend = yield from fit_trend(x, paid, np.ones(len(x)), rng, KNOTS)
+        scores.append((relative_errors(trend, x, paid)[0] + 10 * EXACT) * (1 if scores else CLEARLY))
+        if scores[0] < 20 * EXACT * CLEARLY:
+            break
+    return (yield from Function.fit(steps, options[np.argmin(scores)], y, weights, RESIDUAL, rng, KNOTS))
