@@ -60,7 +60,7 @@ def test_an_interrupt_anywhere_in_learning_leaves_whole_rows_and_a_model_that_go
             rewards = loaded._model.recollect()[1][:, 0]
             assert_same(rewards, LOG.rewards[: max(len(rewards), len(FIRST))])
         else:
-            assert_same(loaded._memory.transitions().rewards, LOG.rewards[: loaded.steps])
+            assert_same(loaded.transitions().rewards, LOG.rewards[: loaded.steps])
     assert_finite(answers(teach(model, SECOND), STATES))
 
 
@@ -119,7 +119,7 @@ def test_two_writers_take_turns(saved, model):
         sys.setswitchinterval(interval)
     alone = teach(teach(contend.load(saved), SECOND), SECOND)
     if saved.name == "DynaQ":  # planning runs beside the other's steps, so only the steps are the same
-        assert_same(content(model)["memory"], content(alone)["memory"])
+        assert_same(content(model)["buffer"], content(alone)["buffer"])
     else:
         assert_same(content(model), content(alone))
 

@@ -150,21 +150,119 @@ class Actions(metaclass=_Pybind11Type):
     @property
     def code_size(self) -> int: ...
     def encode(self, actions: ArrayLike, /) -> _Floats: ...
+    def saturate(self, actions: ArrayLike, previous: ArrayLike, /) -> _Floats: ...
+    def draw(self, count: int, seed: int, /) -> _Floats: ...
 
-class Predictor(metaclass=_Pybind11Type):
-    def __init__(self, columns: ArrayLike, trend: dict[str, Any], residual: Pool | None, /) -> None: ...
-    def __call__(self, steps: ArrayLike, /) -> _Floats: ...
+class Trend(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        outputs: int,
+        centre: ArrayLike,
+        hinges: Sequence[tuple[int, float]],
+        products: Sequence[tuple[int, int]],
+        terms: Sequence[tuple[int, int, int, float]],
+    ) -> None: ...
 
-class World(metaclass=_Pybind11Type):
-    def __init__(self, actions: Actions, model: Any, /) -> None: ...
+class Function(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        inputs: Sequence[tuple[int, int]],
+        trend: Trend,
+        residual: Pool | None,
+        corrected: Sequence[int],
+        noise: ArrayLike,
+    ) -> None: ...
+    def predict(self, rows: ArrayLike, /) -> tuple[_Floats, _Floats]: ...
+
+def select_terms(
+    gram: _Floats,
+    moments: _Floats,
+    total: float,
+    prices: _Floats,
+    floor: float,
+    most_terms: int,
+    start: Sequence[int],
+) -> _Floats: ...
+
+class Encoder(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        actions: Actions,
+        features: int,
+        lines: ArrayLike,
+        circles: ArrayLike,
+        centres: ArrayLike,
+        radii: ArrayLike,
+        past_actions: int,
+        past_changes: int,
+    ) -> None: ...
+    def changes(self, before: ArrayLike, after: ArrayLike, /) -> _Floats: ...
+    def tangents(self, before: ArrayLike, after: ArrayLike, /) -> _Floats: ...
+    def displaced(self, states: ArrayLike, tangents: ArrayLike, /) -> _Floats: ...
+
+class Dynamics(metaclass=_Pybind11Type):
+    def __init__(
+        self, encoder: Encoder, change: Function, saturation: ArrayLike, data_range: ArrayLike
+    ) -> None: ...
+    def simulate(self, starts: ArrayLike, actions: ArrayLike, steps: int, /) -> _Floats: ...
+    def misses(
+        self, states: ArrayLike, actions: ArrayLike, reached: ArrayLike, /
+    ) -> tuple[_Floats, _Floats]: ...
+
+class Task(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        reward: Function,
+        final_reward: Function | None,
+        ending_odds: Function | None,
+        termination_bounds: ArrayLike,
+        limits: Sequence[tuple[int, float, float, float]],
+        rewards: ArrayLike,
+        final_rewards: ArrayLike,
+        values: ArrayLike,
+        gamma: float,
+    ) -> None: ...
+
+class Simulator(metaclass=_Pybind11Type):
+    def __init__(self, dynamics: Dynamics, task: Task) -> None: ...
     def simulate(
         self, starts: ArrayLike, actions: ArrayLike, steps: int, /
     ) -> tuple[_Floats, _Floats, _Floats]: ...
 
-class Planner(metaclass=_Pybind11Type):
-    def __init__(self, world: World, values: Predictor, gamma: float, hold: int, /) -> None: ...
-    def act(self, states: ArrayLike, /) -> _Floats: ...
-    def q_values(self, states: ArrayLike, actions: ArrayLike, /) -> _Floats: ...
+class Law(metaclass=_Pybind11Type):
+    def __init__(
+        self, anchor: ArrayLike, gains: ArrayLike, update: ArrayLike, initial: ArrayLike, region: ArrayLike
+    ) -> None: ...
+
+class Lookahead(metaclass=_Pybind11Type):
+    def __init__(self, values: Function, repeat: int, points: int, passes: int) -> None: ...
+
+class Controller(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        simulator: Simulator,
+        law: Law | None,
+        lookahead: Lookahead | None,
+        policy: Function | None,
+        foresight: int,
+    ) -> None: ...
+    @property
+    def history_size(self) -> int: ...
+    def start(self, features: ArrayLike, histories: ArrayLike, /) -> _Floats: ...
+    def states(self, features: ArrayLike, histories: ArrayLike, /) -> _Floats: ...
+    def act(self, features: ArrayLike, histories: ArrayLike, /) -> _Floats: ...
+    def guard(self, features: ArrayLike, histories: ArrayLike, actions: ArrayLike, /) -> _Floats: ...
+    def remember(self, features: ArrayLike, histories: ArrayLike, actions: ArrayLike, /) -> _Floats: ...
+    def q_values(self, features: ArrayLike, histories: ArrayLike, actions: ArrayLike, /) -> _Floats: ...
+    def search(self, states: ArrayLike, actions: ArrayLike, /) -> _Floats: ...
     def roll_out(
-        self, starts: ArrayLike, decisions: int, randomness: float, trace: float, seed: int, /
-    ) -> tuple[_Floats, _Floats, _Floats]: ...
+        self,
+        starts: ArrayLike,
+        loads: ArrayLike,
+        decisions: int,
+        repeat: int,
+        noise: float,
+        randomness: float,
+        trace: float,
+        seed: int,
+    ) -> tuple[_Floats, _Floats, _Floats, _Floats]: ...

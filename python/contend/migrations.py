@@ -19,7 +19,31 @@ def upgrade(state: State, version: int) -> State:
 
 
 def _dyna_q_1(state: State) -> State:
-    return _online_agent_1(state)
+    state = _online_agent_1(state)
+    knowledge: State | None = None
+    if policy := state["policy"]:
+        plan = {
+            "controller": _controller_1(policy),
+            "draft": _function_1(policy["draft"]),
+            "is_settled": False,
+        }
+        knowledge = {
+            "plan": plan,
+            "monitor": None,
+            "clone": None,
+            "is_proven": True,
+            "since": 0,
+            "shifts": [],
+        }
+    return _without(state, "policy", "explored", "auto_plan") | {
+        "arguments": state["arguments"] | {"auto_plan": state["auto_plan"]},
+        "reward": None,
+        "had_reward_function": False,
+        "limits": [],
+        "is_new_task": False,
+        "sought": state["explored"],
+        "knowledge": knowledge,
+    }
 
 
 def _q_learner_1(state: State) -> State:
@@ -27,9 +51,10 @@ def _q_learner_1(state: State) -> State:
 
 
 def _fitted_q_1(state: State) -> State:
-    coding = state["coding"] | {"words": []}
-    return _settings_1(state) | {
-        "coding": coding | {"spaces": [_space_1(space) for space in coding["spaces"]]}
+    state, coding = _settings_1(state), state["coding"] | {"words": []}
+    return state | {
+        "coding": coding | {"spaces": [_space_1(space) for space in coding["spaces"]]},
+        "policy": _controller_1(state["policy"]),
     }
 
 
@@ -38,7 +63,64 @@ def _regressor_1(state: State) -> State:
 
 
 def _online_agent_1(state: State) -> State:
-    return _settings_1(state) | {key: _space_1(state[key]) for key in ("observation_space", "action_space")}
+    state = _settings_1(state)
+    spaces = {key: _space_1(state[key]) for key in ("observation_space", "action_space")}
+    return _without(state, "memory") | spaces | {"buffer": _buffer_1(state["memory"], len(state["applied"]))}
+
+
+def _buffer_1(memory: State, actions: int) -> State:
+    """A row held the codes of two actions, which now follow from the order of the rows."""
+    old, features = memory["rows"], memory["visits"]["inputs"]
+    codes = (old.shape[1] - 2 * features - actions - 3) // 2
+    edges = np.cumsum([features, codes, actions, 1, features, codes])
+    before, _, action, reward, after, _, flags = np.hsplit(old, edges)
+    return {
+        "rows": np.c_[before, after, reward, action, action, np.zeros(len(old)), flags, np.arange(len(old))],
+        "glitches": np.zeros(len(old), np.int64),
+        "fences": np.tile([[np.inf], [-np.inf]], 2 * features + 1),
+        "place": len(old) - 1,
+        "since": 0,
+        "seed": 0,
+        "visits": memory["visits"],
+    }
+
+
+def _controller_1(policy: State) -> State:
+    """One world model held the dynamics and the task."""
+    world, change = policy["world"], _function_1(policy["world"]["change"])
+    past = {"past_actions": int(world["remembers_action"]), "past_changes": 0}
+    dynamics = {
+        "encoder": {"features": len(world["known"]), "geometry": world["geometry"], **past},
+        "change": change,
+        "saturation": world["bounds"],
+        "data_range": world["known"],
+        "loads": np.zeros((0, len(change["noise"]))),
+    }
+    task = {key: world[key] and _function_1(world[key]) for key in ("reward", "final_reward", "ending_odds")}
+    task |= {key: world[key] for key in ("rewards", "final_rewards", "gamma")}
+    task |= {"termination_bounds": world["limits"], "limits": []}
+    return {
+        "simulator": {"dynamics": dynamics, "task": task, "repeat": world["hold"]},
+        "law": None,
+        "lookahead": {"values": _function_1(policy["values"]), "points": 3, "passes": 1},
+        "policy": None,
+    }
+
+
+def _function_1(predictor: State) -> State:
+    trend = predictor["trend"]
+    outputs = range(min(trend["outputs"], 1000))  # the core refuses far fewer
+    return {
+        "inputs": [[column, -1] for column in predictor["columns"].tolist()],
+        "trend": _without(trend, "bends") | {"hinges": trend["bends"], "products": []},
+        "residual": predictor["residual"],
+        "corrected": list(outputs),
+        "noise": np.zeros(len(outputs)),
+    }
+
+
+def _without(state: State, *keys: str) -> State:
+    return {key: part for key, part in state.items() if key not in keys}
 
 
 def _settings_1(state: State) -> State:

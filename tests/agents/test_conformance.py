@@ -212,7 +212,7 @@ def test_confidence_follows_real_visits(kind):
     ("step", "message"),
     [
         (([np.nan], [0], 0, [0]), "the observation must be finite"),
-        (([0], [np.inf], 0, [0]), "actions holds inf"),
+        (([0], [np.inf], 0, [0]), "action must be finite.*holds inf"),
         (([0], [0], np.nan, [0]), "the reward must be finite"),
         (([0], [0], [1, 2], [0]), "the reward must be one number"),
         (([0], [0], 0, [np.inf]), "the next observation must be finite"),

@@ -10,6 +10,7 @@ from scipy.stats import spearmanr
 import contend
 from contend import DynaQ
 from contend.agents import dyna_q
+from contend.control import planning
 from support import Slider, assert_same
 
 
@@ -39,17 +40,15 @@ def test_finds_an_angle_in_any_units():
 
 
 def test_q_is_the_bellman_backup_through_the_model(pendulum):
-    policy, states, actions = (
-        pendulum._policy,
-        pendulum._memory.transitions().observations[:20, :3],
-        [[-2], [0.3]],
-    )
-    world = policy.world
-    for column, action in enumerate(actions):
-        reached, rewards, survivals = world.core.simulate(states, [action] * 20 * world.hold, world.hold)
-        discounts = np.cumprod(np.c_[np.ones(20), world.gamma * survivals], axis=1)
-        expected = (discounts * np.c_[rewards, policy.values.core(reached[:, -1])]).sum(axis=1)
-        np.testing.assert_allclose(pendulum.q_values(states, actions)[:, column], expected)
+    controller, states = pendulum._actor, pendulum.transitions().observations
+    simulator, states = controller.simulator, states[states[:, 0] < 0][:20]  # far from the linear law
+    for action in (-2, 0.3):
+        steps = simulator.run(states, np.full((20, simulator.repeat, 1), action))
+        discounts = np.cumprod(np.c_[np.ones(20), pendulum.gamma * steps.survivals], axis=1)
+        expected = (discounts * np.c_[steps.rewards, controller.lookahead.values(steps.states[:, -1])]).sum(
+            axis=1
+        )
+        np.testing.assert_allclose(pendulum.q_values(states, [[action]])[:, 0], expected)
 
 
 def test_confidence_ranks_the_models_held_out_error():
@@ -61,8 +60,8 @@ def test_confidence_ranks_the_models_held_out_error():
         env.reset()
         env.unwrapped.state = rng.normal(size=4) * [1, 1, 2, 4] * rng.random()
         states.append(env.unwrapped._get_ob())
-        predicted, _, _ = agent._policy.world.core.simulate(states[-1], [1], 1)
-        errors.append(np.abs(predicted[0] - env.step(1)[0]).sum())
+        predicted = agent._actor.simulator.dynamics.step(states[-1], [1])
+        errors.append(np.abs(predicted - env.step(1)[0]).sum())
     assert spearmanr(agent.confidence(states), errors).statistic < -0.6
 
 
@@ -108,7 +107,7 @@ def test_planning_in_slices_gives_the_same_policy(monkeypatch):
     whole.plan()
     monkeypatch.setattr(dyna_q.time, "perf_counter", itertools.count().__next__)  # a second a look
     slices = 1
-    while not sliced.plan(seconds=5):
+    while not sliced.plan(seconds=3):
         slices += 1
     assert slices > 20
     assert_same(sliced._state(), whole._state())
@@ -126,12 +125,12 @@ def test_planning_in_another_thread():
 
 def test_an_interrupted_round_loses_nothing(monkeypatch):
     agent = DynaQ(Slider(), seed=0).learn(99)
-    policy = agent._policy
+    policy = agent._knowledge
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(dyna_q.ValueIteration, "_sweep", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(planning, "plan", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         agent.learn(10)
-    assert agent.steps == 100 and agent._policy is policy
-    assert agent.learn(1)._policy is not policy
+    assert agent.steps == 100 and agent._knowledge is policy
+    assert agent.learn(1)._knowledge is not policy
 
 
 @pytest.mark.parametrize("steps", [0, 1, 2, 5])

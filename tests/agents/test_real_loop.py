@@ -2,10 +2,13 @@
 
 import copy
 import pickle
+from dataclasses import replace
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
 
 import contend
 from support import Slider, assert_same
@@ -80,7 +83,7 @@ def test_an_episode_starts_anew_once_other_code_has_moved_the_environment(kind, 
     else:
         meddle(agent.learn(7), env)
         agent.learn(5)
-    log = agent._memory.transitions()
+    log = agent.transitions()
     assert env.unwrapped.time == 5
     np.testing.assert_allclose(
         (log.next_observations - log.observations)[:, :1], 0.1 * log.actions, atol=1e-6
@@ -107,8 +110,9 @@ def test_an_agent_resumed_after_every_round_plans_as_the_unbroken_one(seed, tmp_
 
 
 def test_a_resumed_agent_knows_that_its_last_draft_was_the_best(tmp_path):
-    unbroken = contend.DynaQ(Slider(length=25), seed=0).learn(50)
-    unbroken._policy.draft = unbroken._policy.values
+    make = partial(Slider, Discrete(3, start=-1), push=int, length=25)
+    unbroken = contend.DynaQ(make(), seed=0).learn(50)
+    unbroken._knowledge = replace(unbroken._knowledge, plan=replace(unbroken._knowledge.plan, draft=None))
     unbroken.save(tmp_path / "agent")
-    resumed = contend.load(tmp_path / "agent", env=Slider(length=25))
+    resumed = contend.load(tmp_path / "agent", env=make())
     assert_same(resumed.learn(50)._state(), unbroken.learn(50)._state())

@@ -44,4 +44,6 @@ class Reflex:
 
 def history_of(actor: Actor, features: Floats, state: Floats, actions: ActionCodec) -> Floats:
     """A state that another actor left, or an episode's start, gives only the previous action."""
-    return state if state.shape[-1] == actor.history_size else actor.begin(features, state[..., : actions.size])
+    return (
+        state if state.shape[-1] == actor.history_size else actor.begin(features, state[..., : actions.size])
+    )

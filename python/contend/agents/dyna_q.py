@@ -15,6 +15,7 @@ from contend.checks import require_finite, require_whole
 from contend.control import restraint
 from contend.control.controller import Controller
 from contend.control.exploration import Explorer
+from contend.experience.transitions import Transitions
 from contend.hints import Floats, State, Work
 from contend.task.given import GivenReward, Limits, Reward, checked_limits
 
@@ -115,8 +116,6 @@ class DynaQ(OnlineAgent):
 
     def _plan_round(self) -> Work[None]:
         with self._lock:
-            if self.reward is restraint.missing_reward:
-                restraint.missing_reward()
             self._buffer.screen()
             steps, task, old = self.steps, self._task, self._knowledge
             request = Request(
@@ -157,7 +156,7 @@ class DynaQ(OnlineAgent):
         return history if actor.history_size else steps.action[-1]
 
     def _take_in(self, row: int, history: Floats) -> None:
-        """A first termination, a reward far from all before it, or a run of surprises brings a round forward."""
+        """A first termination, a startling reward or a run of surprises brings a round forward."""
         if self._knowledge is None or self._buffer.is_glitch(row):
             return
         step, monitor, actor = self._buffer.steps(row), self._knowledge.monitor, self._actor
@@ -183,7 +182,11 @@ class DynaQ(OnlineAgent):
         knowledge = self._knowledge
         if knowledge is None:
             return self._idle
-        return knowledge.clone if knowledge.clone and self.controller is restraint.missing else knowledge.plan.controller
+        return (
+            knowledge.clone
+            if knowledge.clone and self.controller is restraint.missing
+            else knowledge.plan.controller
+        )
 
     def _rest(self, features: Floats) -> Floats:
         require_finite("the observation", features)
@@ -199,7 +202,7 @@ class DynaQ(OnlineAgent):
         knowledge = self._knowledge
         onset = knowledge and knowledge.monitor and knowledge.monitor.onset
         age = self.steps - (onset or self._buffer.since)
-        actions = self._explorer.act(knowledge and knowledge.plan, features, history, age)
+        actions = self._explorer.act(knowledge.plan if knowledge else None, features, history, age)
         if self._limits and self.controller is None and self.steps < GENTLE_STEPS:
             reach = (GENTLE + self.steps / GENTLE_STEPS) * (self._actions.high - self._actions.low)
             if not self._actions.is_discrete:
@@ -223,6 +226,11 @@ class DynaQ(OnlineAgent):
         """
         monitor = self._knowledge and self._knowledge.monitor
         return super().confidence(observation) * (DISTRUST if monitor and monitor.onset is not None else 1)
+
+    def _logged_rewards(self, log: Transitions, features: Floats, actions: Floats, reached: Floats) -> Floats:
+        if log.rewards is None and self._reward:
+            return self._reward.of_real(features, actions, reached)
+        return super()._logged_rewards(log, features, actions, reached)
 
     def _end_episode(self) -> None:
         super()._end_episode()

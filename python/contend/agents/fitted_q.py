@@ -10,10 +10,10 @@ import numpy as np
 from contend import archive
 from contend.agents import off_policy, offline_planning
 from contend.agents.bellman import require_discount
-from contend.agents.planning import Policy
+from contend.agents.logged import model_of
 from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ
-from contend.agents.world.logged import model_of
 from contend.checks import require_finite, require_whole
+from contend.control.controller import Controller
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, crowds, spread_rows
 from contend.experience.environments import require_single
@@ -71,7 +71,7 @@ class FittedQ:
             return self
         world = model_of(rows, crowding, coding, self._gamma, rng)
         policy = offline_planning.plan(world, rows.observations, crowding, rng, progress)
-        self._result = _Fit(coding, seen, policy.world.gamma, policy)
+        self._result = _Fit(coding, seen, policy.simulator.task.gamma, policy)
         return self
 
     @property
@@ -120,7 +120,7 @@ class FittedQ:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy. `contend.load` reads it."""
         fit = self._fit
-        if not isinstance(fit.learner, Policy):
+        if not isinstance(fit.learner, Controller):
             raise ValueError(
                 f"cannot save a {type(self.regressor).__name__}: contend's files hold no pickle. "
                 "Use joblib.dump(policy, path) and joblib.load(path)"
@@ -132,13 +132,17 @@ class FittedQ:
     @classmethod
     def from_state(cls, state: State) -> Self:
         agent, coding = cls(gamma=state["gamma"], seed=state["seed"]), Coding.from_state(state["coding"])
-        policy = Policy.from_state(state["policy"], coding.observations.size, coding.actions)
+        policy = Controller.from_state(state["policy"], coding.actions)
         features, actions = state["features"], coding.actions.to_vectors(state["actions"])
         require_finite("the kept rows", np.c_[features, actions])
-        if not len(features) or features.shape[1] != policy.world.state_size:
+        if (
+            not len(features)
+            or features.shape[1] != policy.simulator.encoder.size
+            or features.shape[1] != coding.observations.size
+        ):
             raise ValueError("its model and its rows disagree on the size of a state")
         seen = Neighbours(features, actions, coding.actions)
-        agent._result = _Fit(coding, seen, policy.world.gamma, policy)
+        agent._result = _Fit(coding, seen, policy.simulator.task.gamma, policy)
         return agent
 
     def set_env(self, env: Any) -> None:
@@ -159,7 +163,7 @@ class _Fit:
     coding: Coding
     seen: Neighbours
     gamma: float
-    learner: Policy | RegressorQ
+    learner: Controller | RegressorQ
 
     def features(self, observation: Any) -> tuple[Floats, tuple[int, ...]]:
         """Always a matrix, and the shape of the batch."""
@@ -168,11 +172,11 @@ class _Fit:
         return np.atleast_2d(features), features.shape[:-1]
 
     def q_values(self, features: Floats, actions: Floats) -> Floats:
-        if isinstance(self.learner, Policy):
-            return self.learner.core.q_values(features, actions)
+        if isinstance(self.learner, Controller):
+            return offline_planning.q_values(self.learner, features, actions)
         return self.learner.q_values(features, actions)[0]
 
     def act(self, features: Floats) -> Floats:
-        if isinstance(self.learner, Policy):
+        if isinstance(self.learner, Controller):
             return offline_planning.act_warily(self.learner, self.seen, features)
         return self.learner.act(features)

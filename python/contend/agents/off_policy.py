@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contend.agents.world import WorldModel
-from contend.agents.world.logged import model_of, with_outcomes
+from contend.agents.logged import model_of, with_outcomes
+from contend.control.simulator import Simulator
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, crowds, spread_rows
 from contend.experience.transitions import Transitions, joined
@@ -74,14 +74,14 @@ def estimate(act: Actor, log: Transitions, coding: Coding, gamma: float) -> Esti
 
 def _moved_rows(
     act: Actor,
-    world: WorldModel,
+    world: Simulator,
     rows: Transitions,
     states: Floats,
     lengths: Floats,
     rng: np.random.Generator,
 ) -> tuple[Transitions, float]:
     """The policy's paths from `states`, and the discounted share of their steps that lie near a row."""
-    seen, geometry = Neighbours(rows.observations, rows.actions, world.actions), world.geometry
+    seen, encoder = Neighbours(rows.observations, rows.actions, world.encoder.actions), world.encoder.core
     steps, tally = [], np.zeros(2)
     for step in count():
         actions = act(states)
@@ -89,11 +89,13 @@ def _moved_rows(
         drawn = (_weights(gaps) / rng.exponential(size=gaps.shape)).argmax(axis=1)
         like = rows[nearest[np.arange(len(states)), drawn]]
         here, there = world.step(states, actions), world.step(like.observations, like.actions)
-        reached = geometry.moved(here[0], geometry.changes(there[0], like.next_observations))
-        reached = np.clip(reached, *world.bounds.T)
-        ended = rng.random(len(states)) >= here[2] - there[2] + ~like.terminations
-        steps.append(Transitions(states, actions, here[1] - there[1] + like.rewards, reached, ended))
-        tally += world.gamma**step * np.array([np.sum(gaps[:, 0] <= seen.reach), len(states)])
+        reached = encoder.displaced(here.states, encoder.tangents(there.states, like.next_observations))
+        reached = np.clip(reached, *world.dynamics.saturation.T)
+        ended = rng.random(len(states)) >= here.survivals - there.survivals + ~like.terminations
+        steps.append(
+            Transitions(states, actions, here.rewards - there.rewards + like.rewards, reached, ended)
+        )
+        tally += world.task.gamma**step * np.array([np.sum(gaps[:, 0] <= seen.reach), len(states)])
         if not (going := ~ended & (lengths > step + 1)).any():
             break
         states, lengths = reached[going], lengths[going]

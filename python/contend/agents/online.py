@@ -94,7 +94,9 @@ class OnlineAgent(ABC):
         forks.register(self)
         self._previous = Tracker(self._actions.neutral)  # the history before the next action
         self._state_sizes = {self._actions.size}  # of every `state` that `predict` has handed out
-        self._advice: tuple[Floats, Floats] | None = None  # the features that the controller last saw, and its action
+        self._advice: tuple[Floats, Floats] | None = (
+            None  # the features that the controller last saw, and its action
+        )
         self._in_episode = False
         self.set_env(env)
 
@@ -205,16 +207,22 @@ class OnlineAgent(ABC):
         self._state_sizes.add(actor.history_size)
         return self._actions.from_vectors(vectors), after.copy()
 
-    def _history(self, actor: Actor, features: Floats, state: Any, episode_start: Any, deterministic: bool) -> Floats:
+    def _history(
+        self, actor: Actor, features: Floats, state: Any, episode_start: Any, deterministic: bool
+    ) -> Floats:
         rows = features.shape[:-1]
         if not actor.history_size:
             return np.empty((*rows, 0))
         if state is None:
-            state = np.tile(self._actions.neutral, (*rows, 1)) if rows else self._previous.latest(deterministic)
+            state = (
+                np.tile(self._actions.neutral, (*rows, 1)) if rows else self._previous.latest(deterministic)
+            )
         else:
             state = as_floats("the state", state)
             if state.size not in [size * prod(rows) for size in (actor.history_size, *self._state_sizes)]:
-                raise ValueError(f"the state must be one that predict returned for these rows, got shape {state.shape}")
+                raise ValueError(
+                    f"the state must be one that predict returned for these rows, got shape {state.shape}"
+                )
             state = state.reshape(*rows, -1) if state.size else np.empty((*rows, actor.history_size))
             require_finite("the state", state)
         history = history_of(actor, features, state, self._actions)
@@ -224,7 +232,9 @@ class OnlineAgent(ABC):
 
     def _limited(self, actions: Floats, history: Floats) -> Floats:
         """Within the range and the rate limit."""
-        return self._actions.limit(actions, history[..., : self._actions.size] if self._actions.is_limited else actions)
+        return self._actions.limit(
+            actions, history[..., : self._actions.size] if self._actions.is_limited else actions
+        )
 
     def _ask_controller(self, observation: Any, features: Floats) -> Floats:
         assert self.controller is not None
@@ -266,18 +276,23 @@ class OnlineAgent(ABC):
 
     def observe_log(self, log: Transitions) -> Self:
         """Learn from recorded transitions, whose observations are flattened in the space's order."""
-        require_log(log)
+        require_log(log, needs_reward=False)
         log = log.ordered_as(self._observations.space)
         features, reached = map(self._observations.features, (log.observations, log.next_observations))
         actions = self._actions.to_vectors(log.actions)
+        rewards = self._logged_rewards(log, features, actions, reached)
         ends = np.roll(log.episode_starts(), -1)
         with self._lock:
             self._end_episode()
             self._position = None  # the log comes between the environment's steps
-            for step in zip(features, actions, log.rewards, reached, log.terminations, ends, strict=True):
+            for step in zip(features, actions, rewards, reached, log.terminations, ends, strict=True):
                 self._record(*step)
         self._catch_up(log=True)
         return self
+
+    def _logged_rewards(self, log: Transitions, features: Floats, actions: Floats, reached: Floats) -> Floats:
+        require_log(log)
+        return log.rewards
 
     def _record(
         self, features: Floats, action: Floats, reward: Any, reached: Floats, terminated: Any, truncated: Any
@@ -300,10 +315,16 @@ class OnlineAgent(ABC):
         """The real steps that it holds, in order. Their summary counts the glitches that were set aside."""
         with self._lock:
             log = self._buffer.experience().log
-        log.observations, log.next_observations = map(self._observations.flat, (log.observations, log.next_observations))
+        log.observations, log.next_observations = map(
+            self._observations.flat, (log.observations, log.next_observations)
+        )
         log.actions = self._actions.flat(log.actions)
-        known = {"observation_space": self.observation_space, "action_space": self.action_space}
-        log.source = replace(log.source, periodic=tuple(self._observations.periodic), **known)
+        log.source = replace(
+            log.source,
+            periodic=tuple(self._observations.periodic),
+            observation_space=self.observation_space,
+            action_space=self.action_space,
+        )
         return log
 
     def q_values(self, observation: Any, actions: Iterable[Any]) -> Floats:

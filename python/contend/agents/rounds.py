@@ -77,7 +77,9 @@ def learn_and_plan(
     is_pending = onset is not None and np.sum(numbers >= onset) < LEAST_NEW_ROWS
     if old and onset is not None and not is_pending:
         fresh = numbers >= since
-        verdict = yield from judge(old.plan.simulator.dynamics, log[fresh], weights[fresh], numbers[fresh] >= onset, rng)
+        verdict = yield from judge(
+            old.plan.simulator.dynamics, log[fresh], weights[fresh], numbers[fresh] >= onset, rng
+        )
         if verdict is Verdict.CHANGED:
             since, shifts = onset, []
         elif verdict is Verdict.LOAD:
@@ -96,14 +98,20 @@ def learn_and_plan(
     limits = {request.observations.feature_of(column) or 0: ends for column, ends in request.limits.items()}
     simulator = yield from Simulator.fit(dynamics, log, weights, request.gamma, rng, request.reward, limits)
     states = dynamics.encoder.states(log)
-    origins = Origins(simulator, states, weights, states[experience.firsts if experience.firsts.any() else ...], rng)
+    origins = Origins(
+        simulator, states, weights, states[experience.firsts if experience.firsts.any() else ...], rng
+    )
     earlier = None if old is None or request.is_new_task else old.plan
-    plan = yield from planning.plan(simulator, origins, earlier, max(news, NEW_TASK * bool(old and not earlier)), rng)
+    plan = yield from planning.plan(
+        simulator, origins, earlier, max(news, NEW_TASK * bool(old and not earlier)), rng
+    )
 
     clone, is_proven = None, False
     if request.has_controller:
         # Where the controller was never asked, the user's own loop has presumably applied it.
-        rows = np.flatnonzero(experience.advised if experience.advised.sum() >= LEAST_ADVICE else numbers >= 0)[-MOST_ADVICE:]
+        rows = np.flatnonzero(
+            experience.advised if experience.advised.sum() >= LEAST_ADVICE else numbers >= 0
+        )[-MOST_ADVICE:]
         firsts = log.episode_starts()[rows] | (np.diff(rows, prepend=-2) > 1)
         clone = yield from imitation.clone(simulator, states[rows], experience.advice[rows], firsts, rng)
         is_proven = yield from planning.surpasses(plan, earlier, clone, origins)

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from contend.agents.offline_planning import plan
-from contend.agents.planning import Policy
+from contend.agents.logged import model_of
+from contend.agents.offline_planning import plan, q_values
 from contend.agents.q_iteration import RegressorQ
-from contend.agents.world.logged import model_of
 from contend.concise.orders import farthest
+from contend.control.controller import Controller
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, crowds
 from contend.experience.transitions import Transitions
@@ -44,8 +44,8 @@ def best_lesson(
     crowding = crowds(candidates, coding.actions)
     world = model_of(candidates, crowding, coding, student.gamma, rng)
     teacher = plan(world, candidates.observations, crowding, rng)
-    probes, each = _probes(candidates.observations, world.geometry.lines, rng), np.arange(PROBES)
-    true = teacher.core.q_values(probes, student.actions)
+    probes, each = _probes(candidates.observations, world.encoder.geometry.lines, rng), np.arange(PROBES)
+    true = q_values(teacher, probes, student.actions)
     _, around = student.places.near(probes, count=DOUBT_ROWS)
     doubt = DOUBT * np.median(_misses(teacher, candidates)[around], axis=1)
 
@@ -53,7 +53,7 @@ def best_lesson(
     for number in range(ROUNDS):
         chosen = np.fromiter(islice(farthest(points, np.exp(log_weights)), size), int)
         horizons = ITERATIONS if number else FIRST_ITERATIONS
-        student.iterate(candidates[chosen], ceil(horizons * world.horizon))
+        student.iterate(candidates[chosen], ceil(horizons * world.task.horizon))
         q = student.q_values(probes, student.actions)[0][..., 0]
         best, taken = true.argmax(axis=1), q.argmax(axis=1)
         regrets = np.maximum(true[each, best] - true[each, taken] - doubt, 0)
@@ -89,9 +89,10 @@ def _voters(places: Neighbours, chosen: np.ndarray, states: Floats, actions: Flo
     return np.hstack([joining, chosen[leaving]])
 
 
-def _misses(teacher: Policy, rows: Transitions) -> Floats:
+def _misses(teacher: Controller, rows: Transitions) -> Floats:
     """How far each row's worth is from what the teacher expects. In noise, a regret means little."""
-    world, values = teacher.world, teacher.values.core
+    assert teacher.lookahead
+    world, values = teacher.simulator, teacher.lookahead.values
     reached, rewards, survivals = world.step(rows.observations, rows.actions)
     later = ~rows.terminations * values(rows.next_observations)[:, 0] - survivals * values(reached)[:, 0]
-    return np.abs(rows.rewards - rewards + world.gamma * later)
+    return np.abs(rows.rewards - rewards + world.task.gamma * later)

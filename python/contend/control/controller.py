@@ -82,7 +82,9 @@ class Controller:
         return _core.Controller(
             simulator.core,
             law=_core.Law(law.anchor, law.gains, law.update, law.initial, law.region) if law else None,
-            lookahead=_core.Lookahead(ahead.values.core, simulator.repeat, ahead.points, ahead.passes) if ahead else None,
+            lookahead=_core.Lookahead(ahead.values.core, simulator.repeat, ahead.points, ahead.passes)
+            if ahead
+            else None,
             policy=self.policy.core if self.policy else None,
             foresight=self.guarded * (FORESIGHT * simulator.repeat + simulator.encoder.past_actions),
         )
@@ -100,7 +102,9 @@ class Controller:
         first = size * encoder.past_actions
         history[..., :first] = np.tile(encoder.actions.neutral, encoder.past_actions)
         history[..., :size] = previous
-        history[..., first : first + encoder.past_changes * encoder.features] = np.tile(features, encoder.past_changes)
+        history[..., first : first + encoder.past_changes * encoder.features] = np.tile(
+            features, encoder.past_changes
+        )
         return self.core.start(features, history)
 
     def act(self, features: Floats, history: Floats) -> Floats:
@@ -122,7 +126,7 @@ class Controller:
             lookahead=state["lookahead"] and Lookahead.from_state(state["lookahead"]),
             policy=state["policy"] and Function.from_state(state["policy"]),
         )
-        if 0 < controller.history_size and not simulator.encoder.past_actions:  # the core checks the rest
+        if controller.history_size > 0 and not simulator.encoder.past_actions:  # the core checks the rest
             raise ValueError("a history must begin with the previous action")
         return controller
 

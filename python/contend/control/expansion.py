@@ -1,4 +1,4 @@
-"""Linear dynamics and a quadratic cost around a point of the model, and the search for its best equilibrium."""
+"""Linear dynamics and a quadratic cost around a point of the model, and its best equilibrium."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,7 +61,9 @@ class Expander:
         # Four points for each pair of axes give its cross derivative; a pair of one axis gives its own.
         self._pairs = np.triu_indices(len(self.scales))
         one, other = (np.eye(len(self.scales))[axes] for axes in self._pairs)
-        self._stencil = np.vstack([one + other, -one - other, one - other, other - one, np.zeros_like(one[0])])
+        self._stencil = np.vstack(
+            [one + other, -one - other, one - other, other - one, np.zeros_like(one[0])]
+        )
 
     def rewards(self, states: Floats, actions: Floats, reached: Floats) -> Floats:
         task = self._simulator.task
@@ -80,7 +82,10 @@ class Expander:
         moves = self._stencil * widths * scales
         states, actions = encoder.core.displaced(state, moves[:, :size]), action + moves[:, size:]
         reached = self._simulator.dynamics.step(states, actions)
-        tangents, costs = encoder.core.tangents(state, reached) / scales[:size], -self.rewards(states, actions, reached)
+        tangents, costs = (
+            encoder.core.tangents(state, reached) / scales[:size],
+            -self.rewards(states, actions, reached),
+        )
 
         slopes = (tangents - tangents[-1]).T @ self._stencil / np.sum(self._stencil**2, axis=0) / widths
         up, down, across, back = costs[:-1].reshape(4, -1)
@@ -117,7 +122,9 @@ class Expander:
             allowed[feature] = np.clip(allowed[feature], low, high)
         bounds = np.tile([-np.inf, np.inf], (len(self.scales), 1))
         bounds[: len(lines)] = allowed[lines] - expansion.state[lines, None]
-        bounds[encoder.tangent_size :] = np.c_[encoder.actions.low, encoder.actions.high] - expansion.action[:, None]
+        bounds[encoder.tangent_size :] = (
+            np.c_[encoder.actions.low, encoder.actions.high] - expansion.action[:, None]
+        )
         bounds /= self.scales[:, None]
         pinned: dict[int, float] = {}
         while True:

@@ -46,10 +46,19 @@ class Explorer:
             self.begin_episode()
             share = max(DITHER / sqrt(max(age / DITHER_STEPS, 1)), LEAST_DITHER)
             actions = plan.controller.act(features, history)
-            return actions + share * (self._actions.high - self._actions.low) * self._rng.normal(size=actions.shape)
+            return actions + share * (self._actions.high - self._actions.low) * self._rng.normal(
+                size=actions.shape
+            )
         if features.ndim > 1:  # a batch is no one episode, so it cannot follow a sequence
-            drawn, is_random = self._actions.draw(self._rng, len(features)), self._rng.random((len(features), 1))
-            return np.where(is_random < RANDOMNESS, drawn, plan.controller.act(features, history)) if plan else drawn
+            drawn, is_random = (
+                self._actions.draw(self._rng, len(features)),
+                self._rng.random((len(features), 1)),
+            )
+            return (
+                np.where(is_random < RANDOMNESS, drawn, plan.controller.act(features, history))
+                if plan
+                else drawn
+            )
         if plan and self._stint <= 0:
             self._begin_stint(max(plan.simulator.task.horizon, LEAST_STINT), age)
         self._stint -= 1
@@ -73,7 +82,9 @@ class Explorer:
         length = REPEATS * (plan.simulator.repeat if plan else 1)
         while len(self._sequence) < length:
             span = int((length / 3) ** self._rng.random())
-            self._sequence = np.vstack([self._sequence, np.repeat(self._actions.draw(self._rng, 1), span, axis=0)])
+            self._sequence = np.vstack(
+                [self._sequence, np.repeat(self._actions.draw(self._rng, 1), span, axis=0)]
+            )
         self._wait -= 1
         if plan and self._wait <= 0:
             state = plan.controller.core.states(features, history)

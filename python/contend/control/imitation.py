@@ -24,7 +24,7 @@ def clone(
     policy = yield from Function.fit(states, inputs, codes, np.ones(len(states)), RESIDUAL, rng, KNOTS)
     if not encoder.actions.is_discrete:
         error = np.mean((policy(states) - codes) ** 2)
-        free = ((actions > encoder.actions.low) & (actions < encoder.actions.high)).all(axis=1)
+        free: np.ndarray = np.all((actions > encoder.actions.low) & (actions < encoder.actions.high), axis=1)
         anchor = states[len(states) // 2]
         signals = np.c_[np.ones(len(states)), encoder.core.tangents(anchor, states)]
         if free.sum() > 2 * signals.shape[1]:

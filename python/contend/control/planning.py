@@ -1,7 +1,7 @@
 """One round of planning: each planner drafts a controller, and the trial picks among them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +16,10 @@ from contend.model.function import Function
 
 TRIAL, LONG_TRIAL = 1.4, 3.5  # horizons; later rounds can afford to see whether a plant fails late
 MOSTLY = 0.8  # share of the runs
-RIVAL_TRIALS, CLEARLY = 24, 0.02  # against a trusted controller: runs from starts, and the share of its cost to save
+RIVAL_TRIALS, CLEARLY = (
+    24,
+    0.02,
+)  # against a trusted controller: runs from starts, and the share of its cost to save
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,9 @@ class Plan:
         return cls(controller, draft, bool(state["is_settled"]))
 
 
-def plan(simulator: Simulator, origins: Origins, old: Plan | None, news: int, rng: np.random.Generator) -> Work[Plan]:
+def plan(
+    simulator: Simulator, origins: Origins, old: Plan | None, news: int, rng: np.random.Generator
+) -> Work[Plan]:
     """Go on from an older plan. The effort grows with `news`, the real steps that it has not seen."""
     if old and (not old.simulator.encoder.matches(simulator.encoder) or old.simulator.task.is_flat):
         old = None
@@ -53,13 +58,18 @@ def plan(simulator: Simulator, origins: Origins, old: Plan | None, news: int, rn
     if regulator := (yield from lq.Regulator.find(simulator, origins, rng)):
         states = np.vstack([origins.near_starts(lq.TRIALS), origins.anywhere(lq.TRIALS)])
         trial = Trial.lasting(lq.HORIZONS, simulator, states, noise=1)
-        incumbent = old and old.controller.law and replace(old.controller.law, region=np.zeros((0, 0)))
+        incumbent = (
+            replace(old.controller.law, region=np.zeros((0, 0))) if old and old.controller.law else None
+        )
         if design := (yield from regulator.tune(trial, incumbent)):
             whole = Controller(simulator, design.law)
             runs = yield from trial.run(whole)
             arrived = regulator.arrivals(runs, design.law)
             # Where it neither arrives nor is doomed, it is stuck, and there may be a way round.
-            if arrived[: lq.TRIALS].mean() >= MOSTLY and np.mean(arrived | (runs.survivals < 0.5)) >= lq.RELIABLY:
+            if (
+                arrived[: lq.TRIALS].mean() >= MOSTLY
+                and np.mean(arrived | (runs.survivals < 0.5)) >= lq.RELIABLY
+            ):
                 return Plan(whole, is_settled=regulator.is_peak)
             law = yield from regulator.confined(design, origins, rng)
 
@@ -69,8 +79,12 @@ def plan(simulator: Simulator, origins: Origins, old: Plan | None, news: int, rn
         return Plan(Controller(simulator, lookahead=Lookahead(iteration.blank())))
     count = min(4 + news // 40, 32)
     horizons = LONG_TRIAL if simulator.task.final_reward and news >= 250 else TRIAL
-    trial = Trial.lasting(horizons, simulator, np.vstack([origins.near_starts(count), origins.anywhere(count)]))
-    outcome = yield from iteration.improve(best, (old and old.draft) or best.values, trial, min(6 + news // 10, 40))
+    trial = Trial.lasting(
+        horizons, simulator, np.vstack([origins.near_starts(count), origins.anywhere(count)])
+    )
+    outcome = yield from iteration.improve(
+        best, (old and old.draft) or best.values, trial, min(6 + news // 10, 40)
+    )
     if whole and lead(outcome.returns, (yield from trial.run(replace(whole, guarded=False))).returns) < 0:
         return Plan(whole, outcome.draft)
     draft = None if outcome.draft is outcome.best.values else outcome.draft
@@ -86,7 +100,9 @@ def surpasses(new: Plan, old: Plan | None, rival: Controller, origins: Origins) 
     simulator = new.simulator
     if old is None or not old.simulator.encoder.matches(simulator.encoder):
         return False
-    trial = Trial.lasting(TRIAL, simulator, np.vstack([origins.near_starts(RIVAL_TRIALS), origins.anywhere(RIVAL_TRIALS // 4)]))
+    trial = Trial.lasting(
+        TRIAL, simulator, np.vstack([origins.near_starts(RIVAL_TRIALS), origins.anywhere(RIVAL_TRIALS // 4)])
+    )
     bar = (yield from trial.run(rival)).returns
     cost = simulator.task.best_value * (1 - trial.discount(simulator)) - bar.mean()
     for controller in (new.controller, replace(old.controller, simulator=simulator)):

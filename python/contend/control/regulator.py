@@ -1,8 +1,8 @@
 """Designs a linear-quadratic regulator on the learned model, at the best equilibrium that it offers.
 
-The law is u = u* - K (z - z*). The target (z*, u*) follows the setpoints and, with integral action, an estimate
-of the hidden load: offset-free control after Pannocchia and Rawlings (2003). The weights of the Riccati equation
-are the reward's own curvature, plus extra ones that the trial picks.
+The law is u = u* - K (z - z*). The target (z*, u*) follows the setpoints and, with integral action, an
+estimate of the hidden load: offset-free control after Pannocchia and Rawlings (2003). The weights of the
+Riccati equation are the reward's own curvature, plus extra ones that the trial picks.
 """
 
 from dataclasses import dataclass, replace
@@ -66,23 +66,31 @@ class Regulator:
         actions = np.tile(middle, (len(states), 1))
         rewards = expander.rewards(states, actions, simulator.dynamics.step(states, actions))
         # Among equal rewards, the state nearest to where episodes start.
-        away = np.sum((encoder.core.tangents(origins.starts[0], states) / expander.scales[: -len(middle)]) ** 2, axis=1)
+        away = np.sum(
+            (encoder.core.tangents(origins.starts[0], states) / expander.scales[: -len(middle)]) ** 2, axis=1
+        )
         state = states[np.lexsort((away, -rewards))[0]].copy()
         state[encoder.held] = np.median(states[:, encoder.held], axis=0)
         expansion, is_inside = yield from expander.settle(state, middle)
 
         shortfall = np.quantile(rewards, 0.99) - expansion.reward
         ending_pays = task.final_reward and task.final_rewards[1] > expansion.reward * task.horizon
-        if shortfall > 0.5 * rewards.std() + 1e-9 * abs(expansion.reward) or (ending_pays and task.final_rewards[1] >= task.rewards[1]):
+        if shortfall > 0.5 * rewards.std() + 1e-9 * abs(expansion.reward) or (
+            ending_pays and task.final_rewards[1] >= task.rewards[1]
+        ):
             return None
         targets = np.zeros((len(expander.scales), encoder.tangent_size))
         for axis in expander.held[origins.spreads[expander.held] > 0]:
             tangent = np.eye(encoder.tangent_size)[axis] * expander.scales[axis]
-            moved, _ = yield from expander.settle(encoder.core.displaced(expansion.state, tangent), expansion.action)
+            moved, _ = yield from expander.settle(
+                encoder.core.displaced(expansion.state, tangent), expansion.action
+            )
             move = np.r_[encoder.core.tangents(expansion.state, moved.state), moved.action - expansion.action]
             targets[:, axis] = move / expander.scales
         cares = np.trace(expansion.curvature[: encoder.coordinates]) > 1e-9 * expansion.cost_scale
-        return cls(simulator, expansion, expander.scales, targets, is_inside and bool(cares or task.final_reward))
+        return cls(
+            simulator, expansion, expander.scales, targets, is_inside and bool(cares or task.final_reward)
+        )
 
     def design(self, tuning: Tuning) -> Design | None:
         expansion, encoder = self.expansion, self.simulator.encoder
@@ -102,7 +110,11 @@ class Regulator:
         values, vectors = np.linalg.eigh(to_go)
         metric = np.zeros((size, size))
         metric[:n] = (vectors * np.sqrt(np.maximum(values, 0))).T @ self._errors[states]
-        law = self._with_integral(gain, tuning.integral) if tuning.integral else self._proportional(gain, self.targets)
+        law = (
+            self._with_integral(gain, tuning.integral)
+            if tuning.integral
+            else self._proportional(gain, self.targets)
+        )
         return Design(law, metric) if np.abs(np.r_[law.gains.ravel(), metric.ravel()]).max() < 1e90 else None
 
     @property
@@ -113,7 +125,9 @@ class Regulator:
 
     def _proportional(self, gain: Floats, targets: Floats) -> Law:
         size = gain.shape[1]
-        slopes = (targets[size:] + gain @ targets[:size] - gain) * self.scales[size:, None] / self.scales[:size]
+        slopes = (
+            (targets[size:] + gain @ targets[:size] - gain) * self.scales[size:, None] / self.scales[:size]
+        )
         return Law(self.expansion.state, np.c_[self.expansion.action, slopes])
 
     def _with_integral(self, gain: Floats, rate: float) -> Law:
@@ -135,10 +149,16 @@ class Regulator:
 
         reading = np.zeros((actions, 1 + size))
         reading[:, 1 + last] = feed
-        slopes = (expansion.slopes - np.eye(size, size + actions))[:width] * self.scales[:width, None] / self.scales
+        slopes = (
+            (expansion.slopes - np.eye(size, size + actions))[:width]
+            * self.scales[:width, None]
+            / self.scales
+        )
         on_state, on_action = np.hsplit(feed @ slopes, [size])
         constant = feed @ (expansion.drift * self.scales[:size])[:width] - on_action @ expansion.action
-        update = np.c_[(1 - rate) * reading - np.c_[constant, on_state], (1 - rate) * np.eye(actions), -on_action]
+        update = np.c_[
+            (1 - rate) * reading - np.c_[constant, on_state], (1 - rate) * np.eye(actions), -on_action
+        ]
         law = self._proportional(gain, targets)
         return Law(law.anchor, law.gains + reading, update, np.zeros_like(reading))
 
@@ -157,7 +177,11 @@ class Regulator:
                     tuning, best, best_scores = option, design, scores
             if name == "state" and tuning == center:
                 break
-        if best and incumbent and lead(best_scores + WORTH / 2, (yield from self.scores(trial, incumbent))) < 0:
+        if (
+            best
+            and incumbent
+            and lead(best_scores + WORTH / 2, (yield from self.scores(trial, incumbent))) < 0
+        ):
             return Design(incumbent, best.metric)
         return best
 
@@ -188,7 +212,9 @@ class Regulator:
         runs = yield from trial.run(Controller(self.simulator, design.law, guarded=False))
         order = np.argsort(distances := np.linalg.norm(tangents @ design.metric.T, axis=1))
         arrived = self.arrivals(runs, design.law)[order]
-        reliable = np.flatnonzero(arrived & (np.cumsum(arrived) >= RELIABLY * np.arange(1, REGION_TRIALS + 1)))
+        reliable = np.flatnonzero(
+            arrived & (np.cumsum(arrived) >= RELIABLY * np.arange(1, REGION_TRIALS + 1))
+        )
         if not len(reliable) or not (reach := distances[order[reliable[-1]]]) > 0:
             return None
         return replace(design.law, region=design.metric / reach)

@@ -37,4 +37,6 @@ def missing(observation: Any) -> Any:
 
 def missing_reward(*_: Any) -> Any:
     """Stands in for the reward function of a loaded agent."""
-    raise ValueError("this agent planned for a reward function, which is not saved: set agent.reward to it, or to None")
+    raise ValueError(
+        "this agent planned for a reward function, which is not saved: set agent.reward to it, or to None"
+    )

@@ -61,7 +61,9 @@ class Simulator:
         if gamma is None:
             horizon = max(LEAST_HORIZON, REPEATS_PER_HORIZON * repeat)
             gamma = 1 - 1 / (horizon * (FORESIGHT if log.terminations.any() else 1))
-        return cls(dynamics, (yield from Task.fit(log, weights, dynamics, gamma, rng, reward, limits)), repeat)
+        return cls(
+            dynamics, (yield from Task.fit(log, weights, dynamics, gamma, rng, reward, limits)), repeat
+        )
 
     def step(self, states: Floats, actions: Floats) -> Steps:
         """What is expected of one step from each state."""

@@ -51,7 +51,9 @@ class Origins:
         return self._moved(states, SCATTER * self.spreads)
 
     def _moved(self, states: Floats, deviations: Floats) -> Floats:
-        moved = self._encoder.core.displaced(states, self._rng.normal(size=(len(states), len(deviations))) * deviations)
+        moved = self._encoder.core.displaced(
+            states, self._rng.normal(size=(len(states), len(deviations))) * deviations
+        )
         features = np.r_[self._encoder.geometry.lines, self._encoder.held]
         moved[:, features] = np.clip(moved[:, features], *self._range[features].T)
         return moved
@@ -77,10 +79,20 @@ class Trial:
 
     def run(self, controller: Controller) -> Work[Runs]:
         simulator, count = controller.simulator, len(self.origins)
-        loads = simulator.dynamics.loads if len(simulator.dynamics.loads) else np.zeros((1, simulator.encoder.coordinates))
-        loads = loads[np.random.default_rng(self.seed).integers(len(loads), size=count) if len(loads) > 1 else [0] * count]
+        loads = (
+            simulator.dynamics.loads
+            if len(simulator.dynamics.loads)
+            else np.zeros((1, simulator.encoder.coordinates))
+        )
+        loads = loads[
+            np.random.default_rng(self.seed).integers(len(loads), size=count)
+            if len(loads) > 1
+            else [0] * count
+        ]
         watching = controller.guarded and simulator.task.limits
-        batch = max((100 if controller.lookahead or watching else 1000 // simulator.repeat) // self.decisions, 1)
+        batch = max(
+            (100 if controller.lookahead or watching else 1000 // simulator.repeat) // self.decisions, 1
+        )
         results = []
         for first in range(0, count, batch):
             some = slice(first, first + batch)
@@ -99,7 +111,9 @@ class Trial:
             yield
         totals, ends, states, targets = map(np.concatenate, zip(*results, strict=True))
         returns, discounts, movements = totals.T
-        return Runs(returns, discounts / max(self.discount(simulator), 1e-300), movements, ends, states, targets)
+        return Runs(
+            returns, discounts / max(self.discount(simulator), 1e-300), movements, ends, states, targets
+        )
 
 
 def lead(challenger: Floats, incumbent: Floats) -> float:

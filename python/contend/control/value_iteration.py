@@ -41,13 +41,17 @@ class Outcome(NamedTuple):
 class ValueIteration:
     """With a `law`, V is that of a controller which hands over to it within its region."""
 
-    def __init__(self, simulator: Simulator, law: Law | None, origins: Origins, rng: np.random.Generator) -> None:
+    def __init__(
+        self, simulator: Simulator, law: Law | None, origins: Origins, rng: np.random.Generator
+    ) -> None:
         self._simulator, self._law, self._origins, self._rng = simulator, law, origins, rng
         self._inputs = plain(simulator.dynamics.state_columns())
         self._basis = Basis(read(origins.anywhere(200), self._inputs), KNOTS)
 
     def blank(self) -> Function:
-        return Function(self._inputs, Trend.constant(len(self._inputs), self._simulator.task.values.mean(keepdims=True)))
+        return Function(
+            self._inputs, Trend.constant(len(self._inputs), self._simulator.task.values.mean(keepdims=True))
+        )
 
     def improve(self, best: Lookahead, draft: Function, trial: Trial, sweeps: int) -> Work[Outcome]:
         if draft.inputs != self._inputs:
@@ -59,7 +63,9 @@ class ValueIteration:
         incumbent = returns = runs.returns
         best_lead, idle = 0.0, 0
         for _ in range(sweeps):
-            draft = yield from self._sweep(replace(best, values=draft), self._rng.permutation(rows)[:TRIAL_ROWS])
+            draft = yield from self._sweep(
+                replace(best, values=draft), self._rng.permutation(rows)[:TRIAL_ROWS]
+            )
             runs = yield from self._run(trial, replace(best, values=draft))
             rows, own_lead = np.c_[runs.states, runs.targets], lead(runs.returns, incumbent)
             progress = own_lead > best_lead + PROGRESS * abs(ideal - incumbent.mean() - own_lead)

@@ -98,7 +98,9 @@ class ReplayBuffer:
         order = self._order()
         steps, before = self.steps(order), self._glitches[order]
         ends = steps.terminated > 0
-        after = glitches.find(steps.observation, steps.next_observation, steps.reward, steps.is_first > 0, ends)
+        after = glitches.find(
+            steps.observation, steps.next_observation, steps.reward, steps.is_first > 0, ends
+        )
         self._glitches[order] = after
         self._fences = glitches.fences(self._rows[order[after == 0], : self._edges[2]])
         if ((before == glitches.READING) != (after == glitches.READING))[order != newest].any():
@@ -170,7 +172,9 @@ class ReplayBuffer:
         require_finite("the buffer", self._rows[:size])
         self._glitches[:size] = np.arange(len(glitches.CAUSES) + 1)[state["glitches"]]
         self._fences = state["fences"].reshape(self._fences.shape)
-        self._place = require_whole("the last row", state["place"], size - 1 if size < CAPACITY else 0, size - 1)
+        self._place = require_whole(
+            "the last row", state["place"], size - 1 if size < CAPACITY else 0, size - 1
+        )
         self.since, self._seed = (require_whole(key, state[key]) for key in ("since", "seed"))
         self.experience()  # checks the flags
         self._visits = CompetitiveApproximator.from_state(state["visits"])

@@ -18,7 +18,9 @@ PLAUSIBLE = 1000  # times the size of the usual rewards
 NEAR, REFUTED = 0.25, 10  # deviations, and ordinary steps that near
 
 
-def find(features: Floats, reached: Floats, rewards: Floats, firsts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def find(
+    features: Floats, reached: Floats, rewards: Floats, firsts: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
     """For steps in their order: 0, READING or REWARD."""
     causes = np.zeros(len(rewards), np.int64)
     if len(rewards) < LEAST_ROWS:
@@ -51,7 +53,10 @@ def _usual_range(values: Floats) -> tuple[float, float]:
     low, high = ordered[count], ordered[-1 - count]
     while True:
         reach = GAP * (high - low)
-        wider = ordered[np.searchsorted(ordered, low - reach)], ordered[np.searchsorted(ordered, high + reach, "right") - 1]
+        wider = (
+            ordered[np.searchsorted(ordered, low - reach)],
+            ordered[np.searchsorted(ordered, high + reach, "right") - 1],
+        )
         if wider == (low, high):
             return low, high
         low, high = wider

@@ -86,7 +86,8 @@ class ObservationCodec:
 
     def feature_of(self, column: Any) -> int | None:
         """Where a column of the flat observation stands among the features, if it stands there as it is."""
-        return self._plain.index(column) if isinstance(column, Integral) and column in self._plain else None
+        is_plain = isinstance(column, Integral) and int(column) in self._plain
+        return self._plain.index(int(column)) if is_plain else None
 
     def flatten(self, observation: Any) -> Floats:
         """The numbers of one observation or a batch, in the space's order."""

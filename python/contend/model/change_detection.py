@@ -12,7 +12,10 @@ from contend.hints import Floats, State, Work
 from contend.model.dynamics import Dynamics
 from contend.model.function import fit_trend, relative_errors, resample
 
-DEVIATIONS, LEAST_MISS = 4, 0.02  # a step surprises beyond both: of the model's error, and of the change itself
+DEVIATIONS, LEAST_MISS = (
+    4,
+    0.02,
+)  # a step surprises beyond both: of the model's error, and of the change itself
 WINDOW, SURPRISES = 8, 5  # an alarm takes this many of the last steps
 OLD_ROWS = 5  # for each new one, in the test
 CLEARLY = 0.25  # share of the error

@@ -75,9 +75,14 @@ class Dynamics:
     def state_columns(self) -> list[int]:
         """Those that matter to the plant's future; a state may hold more of the past than that."""
         encoder, change = self.encoder, self.change
-        codes, first = encoder.actions.core.code_size, encoder.size - encoder.past_changes * encoder.coordinates
+        codes, first = (
+            encoder.actions.core.code_size,
+            encoder.size - encoder.past_changes * encoder.coordinates,
+        )
         used = [column for column, _ in change.inputs if column < encoder.size]
-        last = max([encoder.features + codes * encoder.actions.is_limited - 1, *(c for c in used if c < first)])
+        last = max(
+            [encoder.features + codes * encoder.actions.is_limited - 1, *(c for c in used if c < first)]
+        )
         return [*range(last + 1), *(column for column in used if column >= first)]
 
     def state(self) -> State:
@@ -91,16 +96,24 @@ class Dynamics:
 
     @classmethod
     def from_state(cls, state: State, actions: ActionCodec) -> Self:
-        encoder, change = StateEncoder.from_state(state["encoder"], actions), Function.from_state(state["change"])
+        encoder, change = (
+            StateEncoder.from_state(state["encoder"], actions),
+            Function.from_state(state["change"]),
+        )
         loads = state["loads"].reshape(len(state["loads"]), encoder.coordinates)
         return cls(encoder, change, state["saturation"], state["data_range"], loads)
 
 
 class _ChangeFit:
-    """Tries the simplest account of the changes first, and adds a past or hidden loads only where they pay."""
+    """Begins with the simplest account of the changes, and adds a past or loads only where they pay."""
 
     def __init__(
-        self, log: Transitions, weights: Floats, encoder: StateEncoder, saturation: Floats, rng: np.random.Generator
+        self,
+        log: Transitions,
+        weights: Floats,
+        encoder: StateEncoder,
+        saturation: Floats,
+        rng: np.random.Generator,
     ) -> None:
         self.encoder, self._log, self._weights, self._rng = encoder, log, weights, rng
         self._y = encoder.core.changes(log.observations, log.next_observations)
@@ -122,7 +135,9 @@ class _ChangeFit:
         x, trend, errors, groups = yield from self._trend(encoder, lasting)
         change: Function | None = None
         if least_past is not None and errors.max() > history.MATERIAL:
-            actions, changes, left = yield from history.needed_past(encoder, self._log, y, trend(x), lasting)
+            actions, changes, left = yield from history.needed_past(
+                encoder, self._log, y, trend(x), np.flatnonzero(self._free), lasting
+            )
             if actions and history.is_material(errors, left):
                 change = yield from self._function(encoder, x, trend, groups)
                 if history.is_material(change.noise / np.maximum(y.var(axis=0), 1e-300), left):
@@ -136,7 +151,11 @@ class _ChangeFit:
             loads = levels[np.linspace(0, len(levels) - 1, MAX_LOADS).astype(int)]
         # Integral action reads the last change.
         past = np.maximum(least_past or 0, [encoder.past_actions, encoder.past_changes])
-        if least_past is not None and len(loads) and encoder.size + x.shape[1] - encoder.features <= _core.MAX_INPUTS:
+        if (
+            least_past is not None
+            and len(loads)
+            and encoder.size + x.shape[1] - encoder.features <= _core.MAX_INPUTS
+        ):
             past = np.maximum(past, 1)
         self.encoder = encoder.with_past(*past.tolist())
         inputs = plain(_columns(encoder, self.encoder))
@@ -162,7 +181,9 @@ class _ChangeFit:
     def _missed(self, trend: Trend, x: Floats) -> Floats:
         return self._y - np.clip(trend(x), *self._room)
 
-    def _function(self, encoder: StateEncoder, x: Floats, trend: Trend, groups: np.ndarray | None) -> Work[Function]:
+    def _function(
+        self, encoder: StateEncoder, x: Floats, trend: Trend, groups: np.ndarray | None
+    ) -> Work[Function]:
         missed = self._missed(trend, x)
         missed = missed if groups is None else centred(missed.T, self._weights, groups).T
         # Every Gaussian spans the whole range of the action, so that all actions share their data.

@@ -62,7 +62,9 @@ class StateEncoder:
         ages = rows - np.maximum.accumulate(rows * log.episode_starts())
 
         def past(values: Floats, lags: int, before: Floats | float) -> list[Floats]:
-            return [np.where(ages[:, None] >= k, np.roll(values, k, axis=0), before) for k in range(1, lags + 1)]
+            return [
+                np.where(ages[:, None] >= k, np.roll(values, k, axis=0), before) for k in range(1, lags + 1)
+            ]
 
         encode, changes = self.actions.core.encode, self.core.changes(log.observations, log.next_observations)
         actions = past(encode(log.actions), self.past_actions, encode(self.actions.neutral))

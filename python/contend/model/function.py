@@ -128,10 +128,15 @@ def fit_trend(
     knots: int = 0,
     groups: np.ndarray | None = None,
 ) -> Work[Trend]:
-    """On a bounded sample. Rows that it misses by far are left out of a second fit: they blur a simple law."""
+    """On a bounded sample. Rows that it misses by far would blur a simple law, so a second fit drops them."""
     if len(x) > TREND_ROWS:
         rows, counts = np.unique(resample(weights, TREND_ROWS, rng), return_counts=True)
-        x, y, weights, groups = x[rows], y[rows], counts * 1.0, None if groups is None else groups[rows]
+        x, y, weights, groups = (
+            x[rows],
+            y[rows],
+            counts.astype(float),
+            None if groups is None else groups[rows],
+        )
     trend = yield from Basis(x, knots).fit(x, y, weights, DEGREE, groups)
     usual = ~outlying(centred((y - trend(x)).T, weights, groups).T, y.var(axis=0))
     if usual.all():

@@ -40,7 +40,9 @@ class Geometry:
             if np.isfinite(misses[pair]) and not np.isin(pairs[pair], pairs[found]).any():
                 found.append(int(pair))
         found.sort(key=lambda pair: pairs[pair, 0])
-        return cls(np.setdiff1d(np.flatnonzero(~held), pairs[found]), pairs[found], centres[found], radii[found])
+        return cls(
+            np.setdiff1d(np.flatnonzero(~held), pairs[found]), pairs[found], centres[found], radii[found]
+        )
 
     def points(self, states: Floats) -> np.ndarray:
         """On each circle, as complex numbers."""
@@ -61,7 +63,7 @@ class Geometry:
 
 
 def _only_jump(features: Floats, reached: Floats) -> np.ndarray:
-    """Rarely, far, and hardly ever twice in a row. A coarse sensor at rest also changes rarely, but not far."""
+    """Rarely, far, and hardly ever twice in a row. A coarse sensor at rest changes rarely, but not far."""
     sizes = np.abs(reached - features)
     moves = sizes > 0
     count, twice = moves.sum(axis=0), (moves[1:] & moves[:-1]).sum(axis=0)
@@ -72,7 +74,7 @@ def _only_jump(features: Floats, reached: Floats) -> np.ndarray:
 def _misses(before: np.ndarray, after: np.ndarray) -> Floats:
     """How far points lie off each circle; infinite if it is none.
 
-    A lightly damped swing also keeps near an ellipse. But it leaves that smoothly, while noise is new each step.
+    A lightly damped swing also keeps near an ellipse, but strays smoothly, while noise is new at each step.
     """
     early, late = np.abs(before) - 1, np.abs(after) - 1
     rank = len(late) * 19 // 20  # a wild reading must not decide

@@ -18,20 +18,25 @@ ROWS = 2000
 
 
 def needed_past(
-    encoder: StateEncoder, log: Transitions, changes: Floats, expected: Floats, groups: np.ndarray | None
+    encoder: StateEncoder,
+    log: Transitions,
+    changes: Floats,
+    expected: Floats,
+    rows: np.ndarray,
+    groups: np.ndarray | None,
 ) -> Work[tuple[int, int, Floats]]:
-    """The numbers of past actions and changes, and the share of each change's variance that they leave.
+    """How many past actions and changes, and the share of each change's variance that they leave on `rows`.
 
     Linear models of each size compete on the Bayesian information criterion. All of them also see the change
     that was `expected` without the past, or the past would be credited with the plant's curvature.
     """
     codes, width = encoder.actions.core.code_size, encoder.coordinates
-    room = min(MAX_INPUTS - encoder.features - codes, len(log) // 3)
+    room = min(MAX_INPUTS - encoder.features - codes, len(rows) // 3)
     most_actions, most_changes = min(MAX_ACTIONS, room // codes), min(MAX_CHANGES, room // width)
     actions = encoder.with_past(most_actions, 0).states(log)[:, encoder.features :]
     moves = encoder.with_past(0, most_changes).states(log)[:, encoder.features :]
     present = np.hstack([log.observations, encoder.actions.core.encode(log.actions), expected])
-    some = np.sort(np.unique(np.r_[: min(len(log), ROWS // 2), 0 : len(log) : 1 + 2 * len(log) // ROWS]))
+    some = np.union1d(rows[: ROWS // 2], rows[:: 1 + 2 * len(rows) // ROWS])  # the first are the most varied
     table = standardised(np.hstack([present, actions, moves, changes])[some]).T
     table = centred(table, np.ones(len(some)), None if groups is None else groups[some])
     gram = table @ table.T / len(some) + 1e-9 * np.eye(len(table))
@@ -44,7 +49,9 @@ def needed_past(
         first = present.shape[1] + actions.shape[1]
         used = np.r_[: present.shape[1] + past_actions * codes, first : first + past_changes * width]
         moments = gram[used, -width:]
-        errors = np.diag(gram)[-width:] - np.sum(moments * np.linalg.solve(gram[used][:, used], moments), axis=0)
+        errors = np.diag(gram)[-width:] - np.sum(
+            moments * np.linalg.solve(gram[used][:, used], moments), axis=0
+        )
         errors = np.maximum(errors, 1e-4)
         if (score := np.log(errors).mean() + price * added) < best[0]:
             best = score, past_actions, past_changes, errors * optimism(len(used) / 2, len(some))

@@ -152,7 +152,9 @@ class Basis:
             yield
             for output in open_outputs:
                 start, total = [places[term] for term in chosen[output]], totals[output]
-                found = _core.select_terms(gram, moments[:, output], total, prices, EXACT * total, most, start)
+                found = _core.select_terms(
+                    gram, moments[:, output], total, prices, EXACT * total, most, start
+                )
                 kept = np.flatnonzero(found)
                 chosen[output] = {terms[i]: found[i] for i in kept}
                 missed[:, output] = target[:, output] - found[kept] @ design[kept]

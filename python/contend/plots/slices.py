@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from contend.agents.world.geometry import Geometry
 from contend.hints import Floats
+from contend.model.geometry import Geometry
 
 RESOLUTION = 120
 MOST_ACTIONS = 24  # over which the value is maximised
@@ -64,21 +64,25 @@ def plot_slice(
     return figure
 
 
+def _geometry(visited: Floats) -> Geometry:
+    return Geometry.of(np.roll(visited, 1, axis=0), visited)
+
+
 def _typical(visited: Floats) -> Floats:
     """Each column's median, but an angle's cosine and sine come from one row, so that they fit together."""
     typical = np.quantile(visited, 0.5, axis=0, method="lower")
-    for pair in Geometry.of(visited).circles:
+    for pair in _geometry(visited).circles:
         typical[pair] = visited[np.abs(visited[:, pair] - typical[pair]).sum(axis=1).argmin(), pair]
     return typical
 
 
 def _sweeps(visited: Floats) -> list[Sweep]:
-    geometry, sweeps = Geometry.of(visited), []
+    geometry, sweeps = _geometry(visited), []
     for pair, centre, radii in zip(geometry.circles.tolist(), geometry.centres, geometry.radii, strict=True):
         angles = np.linspace(-np.pi, np.pi, RESOLUTION)
         points = centre + radii * np.column_stack([np.cos(angles), np.sin(angles)])
         sweeps.append(Sweep(f"angle of observation{pair}", angles, pair, points))
-    for column in geometry.lines.tolist():
+    for column in np.setdiff1d(range(visited.shape[1]), geometry.circles).tolist():
         ticks = np.unique(visited[:, column])
         if len(ticks) > RESOLUTION or (ticks != np.rint(ticks)).any():
             ticks = np.unique(np.linspace(ticks[0], ticks[-1], RESOLUTION))

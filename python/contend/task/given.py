@@ -1,6 +1,6 @@
 """What a user can say of a task: its reward, and limits on the observation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -21,7 +21,9 @@ class GivenReward:
 
     def __init__(self, reward: Reward, observations: ObservationCodec, actions: ActionCodec) -> None:
         if not isinstance(reward, str) and not callable(reward):
-            raise TypeError(f"reward must be an expression or f(states, actions, next_states), got {reward!r}")
+            raise TypeError(
+                f"reward must be an expression or f(states, actions, next_states), got {reward!r}"
+            )
         self.source, self._observations, self._actions = reward, observations, actions
         self._expression = Expression(reward) if isinstance(reward, str) else None
 
@@ -35,7 +37,9 @@ class GivenReward:
         with np.errstate(all="ignore"):
             rewards = as_floats("the reward", self.source(before, actions, after))
         if rewards.shape not in ((len(before),), (len(before), 1)):
-            raise ValueError(f"reward must give one number for each of {len(before)} rows, got shape {rewards.shape}")
+            raise ValueError(
+                f"reward must give one number for each of {len(before)} rows, got shape {rewards.shape}"
+            )
         return rewards.ravel()
 
     def of_real(self, features: Floats, actions: Floats, reached: Floats) -> Floats:
@@ -65,10 +69,19 @@ def checked_limits(limits: Limits | None, observations: ObservationCodec) -> dic
     for column, ends in limits.items():
         if observations.feature_of(column) is None:
             allowed = [i for i in range(observations.flat_size) if observations.feature_of(i) is not None]
-            raise ValueError(f"limits must name columns of the flat observation, out of {allowed}; got {column!r}")
-        if np.shape(ends) != (2,) or not all(end is None or isinstance(end, Real) for end in ends):
-            raise ValueError(f"the limits of column {column} must be (low, high), each a number or None; got {ends!r}")
-        low, high = (sign * np.inf if end is None else float(end) for sign, end in zip((-1, 1), ends, strict=True))
+            raise ValueError(
+                f"limits must name columns of the flat observation, out of {allowed}; got {column!r}"
+            )
+        if (
+            not isinstance(ends, Collection)
+            or [end is None or isinstance(end, Real) for end in ends] != [True] * 2
+        ):
+            raise ValueError(
+                f"the limits of column {column} must be (low, high), each a number or None; got {ends!r}"
+            )
+        low, high = (
+            sign * np.inf if end is None else float(end) for sign, end in zip((-1, 1), ends, strict=True)
+        )
         if not low < high:
             raise ValueError(f"the limits of column {column} must have low below high, got {ends!r}")
         checked[int(column)] = low, high

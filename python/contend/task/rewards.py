@@ -15,7 +15,9 @@ TESTED_ROWS = 500
 CLEARLY = 0.3  # share of the error that a longer list of inputs must stay below
 
 
-def fit(encoder: StateEncoder, steps: Floats, y: Floats, weights: Floats, rng: np.random.Generator) -> Work[Function]:
+def fit(
+    encoder: StateEncoder, steps: Floats, y: Floats, weights: Floats, rng: np.random.Generator
+) -> Work[Function]:
     """From whichever inputs explain it best: a few, or the action with the state before or after it."""
     if np.ptp(y) == 0:
         return Function([], Trend.constant(0, y[:1]))
@@ -33,10 +35,15 @@ def fit(encoder: StateEncoder, steps: Floats, y: Floats, weights: Floats, rng: n
             inputs = [inputs[i] for i in trend.inputs_in_use()]
             return (yield from Function.fit(steps, inputs, y, weights, RESIDUAL, rng))
 
-    errors = [(int(line + at), int(held)) for held in encoder.held for line in encoder.geometry.lines for at in (0, after)]
+    errors = [
+        (int(line + at), int(held))
+        for held in encoder.held
+        for line in encoder.geometry.lines
+        for at in (0, after)
+    ]
     candidates: list[Input] = errors + plain([*range(encoder.features), *action, *(after + moving)])
     few = yield from few_inputs(read(rows, candidates), paid[:, 0])
-    scores = []
+    scores: list[float] = []
     for inputs in (options := options if not few else [[candidates[i] for i in few], *options]):
         x = read(rows, inputs)
         trend = yield from fit_trend(x, paid, np.ones(len(x)), rng, KNOTS)

@@ -135,7 +135,9 @@ class Task:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        final_reward, odds = (state[key] and Function.from_state(state[key]) for key in ("final_reward", "ending_odds"))
+        final_reward, odds = (
+            state[key] and Function.from_state(state[key]) for key in ("final_reward", "ending_odds")
+        )
         return cls(
             Function.from_state(state["reward"]),
             final_reward,
@@ -148,7 +150,9 @@ class Task:
         )
 
 
-def _imagined(dynamics: Dynamics, given: GivenReward, states: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _imagined(
+    dynamics: Dynamics, given: GivenReward, states: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Steps from around `states`, with their rewards. A new goal may lie where no real step has been."""
     encoder = dynamics.encoder
     moves = rng.normal(size=(len(states), encoder.tangent_size)) * SCATTER * encoder.spreads(states)
@@ -160,7 +164,7 @@ def _imagined(dynamics: Dynamics, given: GivenReward, states: Floats, rng: np.ra
 
 
 def _drawn_in(feature: int, low: float, high: float, log: Transitions, dynamics: Dynamics) -> Limit:
-    """The margin covers the model's usual error, and part of the ground before the limit that it has not seen."""
+    """The margin covers the model's usual error, and part of the unseen ground before the limit."""
     seen, changes = log.next_observations[:, feature], (log.next_observations - log.observations)[:, feature]
     place = np.flatnonzero(dynamics.encoder.geometry.lines == feature)
     variance = dynamics.change.noise[place].sum() + np.max(dynamics.loads[:, place] ** 2, initial=0)
