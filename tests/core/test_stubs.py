@@ -19,5 +19,5 @@ def test_each_stub_has_as_many_parameters_as_its_function():
     for owner, body in bodies.items():
         for stub in (node for node in body if isinstance(node, ast.FunctionDef) and not node.decorator_list):
             signature = getattr(owner, stub.name).__doc__.splitlines()[0]
-            found = re.findall(r"[(\s](?:self|arg\d+):", signature)
+            found = re.findall(r"[(, ]\w+: ", signature)
             assert len(found) == len(stub.args.posonlyargs + stub.args.args), signature
