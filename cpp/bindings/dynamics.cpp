@@ -81,25 +81,6 @@ Doubles simulate(const Dynamics& dynamics, py::handle start_source, py::handle a
     return states;
 }
 
-py::tuple misses(const Dynamics& dynamics, py::handle state_source, py::handle action_source,
-                 py::handle reached_source) {
-    const Encoder& encoder = dynamics.encoder();
-    const Table states(state_source, "states", encoder.state_size());
-    const Table actions(action_source, "actions", encoder.actions().size());
-    const Table reached(reached_source, "next features", encoder.features());
-    actions.require_rows(states);
-    reached.require_rows(states);
-    const py::ssize_t size = encoder.coordinates();
-    Doubles missed = states.results({size});
-    Doubles deviations = states.results({size});
-    for_rows(states.rows(), [&, miss = missed.mutable_data(), deviation = deviations.mutable_data(),
-                             &work = scratch()](py::ssize_t row) {
-        dynamics.misses(states[row], actions[row], reached[row], miss + (row * size),
-                        deviation + (row * size), work);
-    });
-    return py::make_tuple(missed, deviations);
-}
-
 }  // namespace
 
 void bind_dynamics(py::module_& module) {
@@ -115,8 +96,7 @@ void bind_dynamics(py::module_& module) {
                  return Dynamics(encoder, change, intervals(saturation), intervals(data_range));
              }),
              "encoder"_a, "change"_a, "saturation"_a, "data_range"_a)
-        .def("simulate", simulate)
-        .def("misses", misses);
+        .def("simulate", simulate);
 }
 
 }  // namespace contend::bindings

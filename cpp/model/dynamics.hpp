@@ -62,19 +62,6 @@ class Dynamics {
         encoder_.advance(code, reached, state);
     }
 
-    // What it misses of a real step's change, and the deviation that it expects of that.
-    void misses(const double* start, const double* action, const double* reached, double* misses,
-                double* deviations, Workspace& work) const {
-        Vector state;
-        Vector mean;
-        Step row;
-        std::copy_n(start, encoder_.state_size(), state.begin());
-        step(state.data(), action, row, work);
-        encoder_.change(state.data(), reached, misses);
-        change_.predict(row.data(), work, mean.data(), deviations);
-        for (int j = 0; j < change_.outputs(); ++j) deviations[j] = std::sqrt(deviations[j]);
-    }
-
     // Rises from 0 at the edge of what was seen to 1 at one whole range beyond it.
     [[nodiscard]] double straying(const double* features) const {
         double excess = 0.0;

@@ -205,9 +205,6 @@ class Dynamics(metaclass=_Pybind11Type):
         self, encoder: Encoder, change: Function, saturation: ArrayLike, data_range: ArrayLike
     ) -> None: ...
     def simulate(self, starts: ArrayLike, actions: ArrayLike, steps: int, /) -> _Floats: ...
-    def misses(
-        self, states: ArrayLike, actions: ArrayLike, reached: ArrayLike, /
-    ) -> tuple[_Floats, _Floats]: ...
 
 class Task(metaclass=_Pybind11Type):
     def __init__(

@@ -26,6 +26,7 @@ def _dyna_q_1(state: State) -> State:
             "controller": _controller_1(policy),
             "draft": _function_1(policy["draft"]),
             "is_settled": False,
+            "doubts": 0,
         }
         knowledge = {
             "plan": plan,

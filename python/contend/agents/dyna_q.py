@@ -167,7 +167,7 @@ class DynaQ(OnlineAgent):
             self._due = min(self._due, max(self.steps, self._planned + EVIDENCE))
         if monitor and monitor.onset is None and isinstance(actor, Controller):
             state = actor.core.states(step.observation, history)
-            surprised = monitor.is_surprised(dynamics, state, step.action, step.next_observation)
+            surprised = monitor.is_surprised(dynamics.misses(state, step.action, step.next_observation))
             if surprised and self._buffer.support(step.observation) >= FAMILIAR:
                 monitor.note_surprise(self.steps - 1)
                 if monitor.onset is not None:

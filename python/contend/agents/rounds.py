@@ -85,15 +85,17 @@ def learn_and_plan(
         elif verdict is Verdict.LOAD:
             shifts = [*shifts, onset][-MAX_SHIFTS:]
 
+    first = min(int(np.searchsorted(numbers, since)), len(log) - 1)
     dynamics = yield from Dynamics.fit(
         log,
         weights,
         request.observations,
         request.actions,
         rng,
-        first=min(int(np.searchsorted(numbers, since)), len(log) - 1),
+        first=first,
         runs=log.episodes() + np.searchsorted(shifts, numbers, "right"),
         least_past=(int(request.actions.is_limited or request.has_controller), 0),
+        is_local=not request.actions.is_discrete and not (old and old.plan.controller.lookahead),
     )
     limits = {request.observations.feature_of(column) or 0: ends for column, ends in request.limits.items()}
     simulator = yield from Simulator.fit(dynamics, log, weights, request.gamma, rng, request.reward, limits)
@@ -115,6 +117,7 @@ def learn_and_plan(
         firsts = log.episode_starts()[rows] | (np.diff(rows, prepend=-2) > 1)
         clone = yield from imitation.clone(simulator, states[rows], experience.advice[rows], firsts, rng)
         is_proven = yield from planning.surpasses(plan, earlier, clone, origins)
-    monitor = Monitor.of(dynamics, log, weights)
+    calm_since = old.monitor.calm_since if old and old.monitor else int(numbers[-1])
+    monitor = Monitor.of(dynamics, log[first:], weights[first:], calm_since)
     monitor.onset = onset if is_pending else None
     return Knowledge(plan, monitor, None if is_proven else clone, is_proven, since, shifts)

@@ -20,7 +20,8 @@ RIDGE = 1e-7  # of the cost's scale: where the reward is indifferent, stay
 class Expansion:
     """Of a point v = (tangent, action) away from `state` and `action`, in units of `scales`.
 
-    The next tangent is drift + slopes v, and the cost is gradient v + v' curvature v / 2.
+    The next tangent is drift + slopes v. Staying at v would cost gradient v + v' rest_curvature v / 2, and
+    `curvature` is that of a step from v.
     """
 
     state: Floats
@@ -29,12 +30,13 @@ class Expansion:
     drift: Floats
     slopes: Floats
     gradient: Floats
+    rest_curvature: Floats
     curvature: Floats
     moving: np.ndarray  # the places in v other than the held features
 
     @cached_property
     def cost_scale(self) -> float:
-        return float(np.trace(self.curvature) + np.abs(self.gradient).sum())
+        return float(np.trace(self.rest_curvature) + np.abs(self.gradient).sum())
 
     def equilibria(self, gradients: Floats, drifts: Floats, pinned: dict[int, float] | None = None) -> Floats:
         """For each column of gradients and drifts, the cheapest v at which the plant stays (a KKT system)."""
@@ -43,7 +45,7 @@ class Expansion:
         pinned, scale = pinned or {}, self.cost_scale or 1
         rows = np.vstack([(self.slopes - np.eye(size, width))[states], np.eye(width)[list(pinned)]])[:, free]
         goals = np.vstack([-drifts[states], np.tile(np.c_[list(pinned.values())], drifts.shape[1])])
-        curvature = self.curvature[free][:, free] / scale + RIDGE * np.eye(len(free))
+        curvature = self.rest_curvature[free][:, free] / scale + RIDGE * np.eye(len(free))
         system = np.block([[curvature, rows.T], [rows, -1e-13 * np.eye(len(rows))]])
         points = np.zeros((width, drifts.shape[1]))
         points[free] = np.linalg.solve(system, np.vstack([-gradients[free] / scale, goals]))[: len(free)]
@@ -82,20 +84,32 @@ class Expander:
         moves = self._stencil * widths * scales
         states, actions = encoder.core.displaced(state, moves[:, :size]), action + moves[:, size:]
         reached = self._simulator.dynamics.step(states, actions)
-        tangents, costs = (
-            encoder.core.tangents(state, reached) / scales[:size],
-            -self.rewards(states, actions, reached),
+        tangents = encoder.core.tangents(state, reached) / scales[:size]
+        slopes = (tangents - tangents[-1]).T @ self._stencil / np.sum(self._stencil**2, axis=0) / widths
+        staying = self.rewards(states, actions, states)
+        gradient, rest_curvature = self._quadratic(-staying, widths)
+        _, curvature = self._quadratic(-self.rewards(states, actions, reached), widths)
+        return Expansion(
+            state,
+            action,
+            staying[-1],
+            tangents[-1],
+            slopes,
+            gradient,
+            rest_curvature,
+            curvature,
+            self._moving,
         )
 
-        slopes = (tangents - tangents[-1]).T @ self._stencil / np.sum(self._stencil**2, axis=0) / widths
+    def _quadratic(self, costs: Floats, widths: Floats) -> tuple[Floats, Floats]:
+        """The gradient of costs on the stencil, and the convex part of their curvature."""
         up, down, across, back = costs[:-1].reshape(4, -1)
-        curvature = np.zeros((len(scales), len(scales)))
+        curvature = np.zeros((len(widths), len(widths)))
         curvature[self._pairs] = curvature[self._pairs[::-1]] = (up + down - across - back) / 4
         curvature[self.held] = curvature[:, self.held] = 0
         values, vectors = np.linalg.eigh(curvature / np.outer(widths, widths))
         gradient = (up - down)[self._pairs[0] == self._pairs[1]] / (4 * widths)
-        convex = (vectors * np.maximum(values, 0)) @ vectors.T
-        return Expansion(state, action, -costs[-1], tangents[-1], slopes, gradient, convex, self._moving)
+        return gradient, (vectors * np.maximum(values, 0)) @ vectors.T
 
     def settle(self, state: Floats, action: Floats) -> Work[tuple[Expansion, bool]]:
         """At the best equilibrium near a point, and whether that lies inside all bounds."""
@@ -117,7 +131,6 @@ class Expander:
         """Within the action's range, the data and the limits. Each bound that is passed pins its axis."""
         encoder, task = self._simulator.encoder, self._simulator.task
         allowed, lines = self._simulator.dynamics.data_range.copy(), encoder.geometry.lines
-        allowed += np.diff(allowed) * [-0.25, 0.25]
         for feature, low, high, _ in task.limits:
             allowed[feature] = np.clip(allowed[feature], low, high)
         bounds = np.tile([-np.inf, np.inf], (len(self.scales), 1))

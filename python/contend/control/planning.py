@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from contend.checks import require_whole
 from contend.control import regulator as lq
 from contend.control.controller import Controller, Law, Lookahead
 from contend.control.simulator import Simulator
@@ -15,6 +16,7 @@ from contend.hints import State, Work
 from contend.model.function import Function
 
 TRIAL, LONG_TRIAL = 1.4, 3.5  # horizons; later rounds can afford to see whether a plant fails late
+MAX_DOUBTS = 5
 MOSTLY = 0.8  # share of the runs
 RIVAL_TRIALS, CLEARLY = (
     24,
@@ -27,6 +29,7 @@ class Plan:
     controller: Controller
     draft: Function | None = None  # where value iteration stands, if that is not the controller's V
     is_settled: bool = False  # whether a law alone takes the plant to the reward's peak: no need to search on
+    doubts: int = 0  # rounds in which a law was used although it failed in the model
 
     @property
     def simulator(self) -> Simulator:
@@ -34,7 +37,12 @@ class Plan:
 
     def state(self) -> State:
         draft = self.draft and self.draft.state()
-        return {"controller": self.controller.state(), "draft": draft, "is_settled": self.is_settled}
+        return {
+            "controller": self.controller.state(),
+            "draft": draft,
+            "is_settled": self.is_settled,
+            "doubts": self.doubts,
+        }
 
     @classmethod
     def from_state(cls, state: State, features: int, actions: ActionCodec) -> Self:
@@ -44,7 +52,7 @@ class Plan:
         draft = state["draft"] and Function.from_state(state["draft"])
         if draft:
             _ = Controller(controller.simulator, lookahead=Lookahead(draft)).core  # checks its shape
-        return cls(controller, draft, bool(state["is_settled"]))
+        return cls(controller, draft, bool(state["is_settled"]), require_whole("doubts", state["doubts"]))
 
 
 def plan(
@@ -53,6 +61,7 @@ def plan(
     """Go on from an older plan. The effort grows with `news`, the real steps that it has not seen."""
     if old and (not old.simulator.encoder.matches(simulator.encoder) or old.simulator.task.is_flat):
         old = None
+    doubts = old.doubts if old else 0
     law: Law | None = None
     whole: Controller | None = None
     if regulator := (yield from lq.Regulator.find(simulator, origins, rng)):
@@ -62,7 +71,7 @@ def plan(
             replace(old.controller.law, region=np.zeros((0, 0))) if old and old.controller.law else None
         )
         if design := (yield from regulator.tune(trial, incumbent)):
-            whole = Controller(simulator, design.law)
+            whole = Controller(regulator.simulator, design.law)
             runs = yield from trial.run(whole)
             arrived = regulator.arrivals(runs, design.law)
             # Where it neither arrives nor is doomed, it is stuck, and there may be a way round.
@@ -71,6 +80,16 @@ def plan(
                 and np.mean(arrived | (runs.survivals < 0.5)) >= lq.RELIABLY
             ):
                 return Plan(whole, is_settled=regulator.is_peak)
+            # It may fail only where the model has little to go on. Following it brings just those steps.
+            plausible = (
+                regulator.holds_if_linear(design.law, states[: lq.TRIALS], trial.decisions).mean() >= MOSTLY
+            )
+            if (
+                plausible
+                and doubts < MAX_DOUBTS
+                and not (old and old.controller.lookahead and old.controller.law)
+            ):
+                return Plan(whole, is_settled=regulator.is_peak, doubts=doubts + 1)
             law = yield from regulator.confined(design, origins, rng)
 
     iteration = ValueIteration(simulator, law, origins, rng)
@@ -85,10 +104,17 @@ def plan(
     outcome = yield from iteration.improve(
         best, (old and old.draft) or best.values, trial, min(6 + news // 10, 40)
     )
-    if whole and lead(outcome.returns, (yield from trial.run(replace(whole, guarded=False))).returns) < 0:
-        return Plan(whole, outcome.draft)
+    if (
+        whole
+        and lead(
+            outcome.returns,
+            (yield from trial.run(replace(whole, simulator=simulator, guarded=False))).returns,
+        )
+        < 0
+    ):
+        return Plan(whole, outcome.draft, doubts=doubts)
     draft = None if outcome.draft is outcome.best.values else outcome.draft
-    return Plan(Controller(simulator, law, outcome.best), draft)
+    return Plan(Controller(simulator, law, outcome.best), draft, doubts=doubts)
 
 
 def surpasses(new: Plan, old: Plan | None, rival: Controller, origins: Origins) -> Work[bool]:

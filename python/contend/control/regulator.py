@@ -19,9 +19,11 @@ from contend.hints import Floats, Work
 from contend.model.function import resample
 
 DISCOUNT = 0.9995  # in the Riccati equation, so that it has a solution even if some mode cannot be steered
-HORIZONS, TRIALS = 1.4, 12  # from starts, and as many from elsewhere
+HORIZONS, TRIALS = 1, 10  # from starts, and as many from elsewhere
 SMOOTHNESS = 0.07  # half the actuator's movement is worth 5% more cost
 WORTH = 0.01  # share of the cost that a further weight must save
+TRUST = 0.5  # of the data's range, by which a law may go beyond it: unlike V, it seeks out no flaws
+AS_DESIGNED, MAX_REFINEMENTS, STEP = 1.4, 12, 1.2
 ARRIVED = 0.25  # deviations from the target
 RELIABLY = 0.95  # share of the runs
 REGION_TRIALS = 120
@@ -35,15 +37,16 @@ class Tuning(NamedTuple):
     integral: float = 0
 
 
-CHOICES = {
+LADDERS = {  # each is climbed until the score clearly falls
     "integral": (0.03, 0.08, 0.2, 0.5),
-    "action": tuple(10 ** np.arange(-3.5, 2, 0.5)),
-    "state": (1e-3, 1e-2, 0.1, 1),
+    "action": (1e-3, 1e-2, 0.03, 0.1, 0.3, 1, 3, 10, 100),
+    "state": (1e-2, 0.1, 1),
 }
 
 
 class Design(NamedTuple):
     law: Law
+    gain: Floats  # K, in deviations
     metric: Floats  # |metric z|^2 is the cost to go
 
 
@@ -61,6 +64,7 @@ class Regulator:
         encoder, task = simulator.encoder, simulator.task
         if encoder.actions.is_discrete or task.is_flat or not encoder.coordinates:
             return None
+        simulator = simulator.widened(TRUST)
         expander, middle = Expander(simulator, origins, rng), (encoder.actions.low + encoder.actions.high) / 2
         states = origins.visited[np.unique(resample(origins.weights, 1000, rng))]
         actions = np.tile(middle, (len(states), 1))
@@ -87,7 +91,7 @@ class Regulator:
             )
             move = np.r_[encoder.core.tangents(expansion.state, moved.state), moved.action - expansion.action]
             targets[:, axis] = move / expander.scales
-        cares = np.trace(expansion.curvature[: encoder.coordinates]) > 1e-9 * expansion.cost_scale
+        cares = np.trace(expansion.rest_curvature[: encoder.coordinates]) > 1e-9 * expansion.cost_scale
         return cls(
             simulator, expansion, expander.scales, targets, is_inside and bool(cares or task.final_reward)
         )
@@ -110,12 +114,15 @@ class Regulator:
         values, vectors = np.linalg.eigh(to_go)
         metric = np.zeros((size, size))
         metric[:n] = (vectors * np.sqrt(np.maximum(values, 0))).T @ self._errors[states]
-        law = (
-            self._with_integral(gain, tuning.integral)
-            if tuning.integral
-            else self._proportional(gain, self.targets)
+        return (
+            self._realised(gain, tuning.integral, metric)
+            if np.abs(np.r_[gain, metric]).max() < 1e40
+            else None
         )
-        return Design(law, metric) if np.abs(np.r_[law.gains.ravel(), metric.ravel()]).max() < 1e90 else None
+
+    def _realised(self, gain: Floats, integral: float, metric: Floats) -> Design:
+        law = self._with_integral(gain, integral) if integral else self._proportional(gain, self.targets)
+        return Design(law, gain, metric)
 
     @property
     def _errors(self) -> Floats:
@@ -141,7 +148,9 @@ class Regulator:
         last = size - encoder.past_changes * width + np.arange(width)
         # The target must be an equilibrium of the same linear model that the estimate completes.
         held = np.diag(np.diag(self.targets) != 0)
-        targets = expansion.equilibria(-expansion.curvature @ self.targets, expansion.slopes[:, :size] @ held)
+        targets = expansion.equilibria(
+            -expansion.rest_curvature @ self.targets, expansion.slopes[:, :size] @ held
+        )
         enters = np.eye(size, width)
         enters[last, range(width)] = 1
         shifts = expansion.equilibria(np.zeros((size + actions, width)), enters / self.scales[:size, None])
@@ -164,26 +173,59 @@ class Regulator:
 
     def tune(self, trial: Trial, incumbent: Law | None) -> Work[Design | None]:
         """One extra weight at a time. The law in use stays if the new one does not clearly beat it."""
-        tuning, best, best_scores = Tuning(), None, np.full(len(trial.origins), -np.inf)
-        for name in ("", "integral", "action", "state", "action"):
-            if name == "integral" and not self.simulator.encoder.past_changes:
+        tuning, best = Tuning(), self.design(Tuning())
+        best_scores = (
+            (yield from self.scores(trial, best.law)) if best else np.full(len(trial.origins), -np.inf)
+        )
+        for name, rungs in LADDERS.items():
+            if (
+                name == "integral"
+                and not len(self.simulator.dynamics.loads) * self.simulator.encoder.past_changes
+            ):
                 continue
-            center, bar = tuning, best_scores.mean() + WORTH
-            for option in [center._replace(**{name: value}) for value in CHOICES[name]] if name else [center]:
+            bar = best_scores.mean() + WORTH
+            for option in [tuning._replace(**{name: value}) for value in rungs]:
                 if (design := self.design(option)) is None:
                     continue
                 scores = yield from self.scores(trial, design.law)
                 if scores.mean() > max(bar, best_scores.mean()):
                     tuning, best, best_scores = option, design, scores
-            if name == "state" and tuning == center:
-                break
-        if (
-            best
-            and incumbent
-            and lead(best_scores + WORTH / 2, (yield from self.scores(trial, incumbent))) < 0
-        ):
-            return Design(incumbent, best.metric)
+                elif scores.mean() < best_scores.mean() - 2 * WORTH:
+                    break
+        if best is None:
+            return None
+        if not (yield from self._is_as_designed(trial, best)):
+            best, best_scores = yield from self._refined(trial, best, best_scores, tuning.integral)
+        if incumbent and lead(best_scores + WORTH / 2, (yield from self.scores(trial, incumbent))) < 0:
+            return best._replace(law=incumbent)
         return best
+
+    def _is_as_designed(self, trial: Trial, design: Design) -> Work[bool]:
+        """Whether runs cost what the Riccati equation says. If so, no other gain can do better."""
+        runs = yield from replace(trial, noise=0).run(Controller(self.simulator, design.law, guarded=False))
+        tangents = self.simulator.encoder.core.tangents(design.law.anchor, trial.origins)
+        promised = np.sum((tangents @ design.metric.T) ** 2, axis=1) * np.trace(self.expansion.curvature) / 2
+        ratio = np.median((self._costs(trial, runs) + 1e-300) / (promised + 1e-300))
+        return bool(1 / AS_DESIGNED < ratio < AS_DESIGNED)
+
+    def _refined(
+        self, trial: Trial, best: Design, best_scores: Floats, integral: float
+    ) -> Work[tuple[Design, Floats]]:
+        """A pattern search on the gains, which sees the saturation and curvature that the equation cannot."""
+        coordinates, stale = self.simulator.encoder.coordinates, 0
+        for attempt in range(MAX_REFINEMENTS):
+            axis, factors = attempt % coordinates, np.ones(best.gain.shape[1])
+            stale += 1
+            for factors[axis] in (STEP, 1 / STEP):
+                design = self._realised(best.gain * factors, integral, best.metric)
+                if (
+                    scores := (yield from self.scores(trial, design.law))
+                ).mean() > best_scores.mean() + WORTH:
+                    best, best_scores, stale = design, scores, 0
+                    break
+            if stale == coordinates:
+                break
+        return best, best_scores
 
     def scores(self, trial: Trial, law: Law) -> Work[Floats]:
         runs = yield from trial.run(Controller(self.simulator, law, guarded=False))
@@ -192,15 +234,31 @@ class Regulator:
     def score(self, trial: Trial, runs: Runs) -> Floats:
         """Logarithms, so that a run from near the target counts as much as one from afar."""
         task = self.simulator.task
-        share = 1 - trial.discount(self.simulator)
-        costs = np.maximum(self.expansion.reward * task.horizon * share - runs.returns, 0)
         floor = 1e-4 * (np.ptp(task.rewards) or np.ptp(task.values))
-        return -np.log(costs + floor) - SMOOTHNESS * np.log(runs.movements + 0.05) * (runs.survivals > 0.5)
+        return -np.log(self._costs(trial, runs) + floor) - SMOOTHNESS * np.log(runs.movements + 0.05) * (
+            runs.survivals > 0.5
+        )
+
+    def _costs(self, trial: Trial, runs: Runs) -> Floats:
+        at_rest = self.expansion.reward * self.simulator.task.horizon * (1 - trial.discount(self.simulator))
+        return np.maximum(at_rest - runs.returns, 0)
 
     def arrivals(self, runs: Runs, law: Law) -> np.ndarray:
         encoder = self.simulator.encoder
         errors = encoder.core.tangents(law.anchor, runs.ends) @ self._errors[: encoder.coordinates].T
         return np.asarray((runs.survivals > 0.5) & (np.sqrt(np.mean(errors**2, axis=1)) < ARRIVED))
+
+    def holds_if_linear(self, law: Law, origins: Floats, steps: int) -> np.ndarray:
+        """Whether the law, saturated, would arrive from each state if the plant were its own expansion."""
+        encoder, expansion = self.simulator.encoder, self.expansion
+        size, low, high = encoder.tangent_size, encoder.actions.low, encoder.actions.high
+        tangents = encoder.core.tangents(expansion.state, origins)
+        shift = encoder.core.tangents(law.anchor, expansion.state)
+        slopes = expansion.slopes * self.scales[:size, None] / self.scales
+        for _ in range(steps):
+            actions = np.clip(law.gains[:, 0] + (tangents + shift) @ law.gains[:, 1:].T, low, high)
+            tangents = np.clip(np.hstack([tangents, actions - expansion.action]) @ slopes.T, -1e60, 1e60)
+        return np.sqrt(np.mean((tangents @ self._errors[: encoder.coordinates].T) ** 2, axis=1)) < 4 * ARRIVED
 
     def confined(self, design: Design, origins: Origins, rng: np.random.Generator) -> Work[Law | None]:
         """The law, in charge up to that cost to go from which it reliably arrives."""
@@ -208,7 +266,7 @@ class Regulator:
         tangents = core.tangents(anchor, origins.anywhere(REGION_TRIALS))
         errors = tangents @ self._errors.T * self.scales[: tangents.shape[1]]
         tangents -= errors * rng.random((REGION_TRIALS, 1))
-        trial = Trial.lasting(HORIZONS / 2, self.simulator, core.displaced(anchor, tangents))
+        trial = Trial.lasting(HORIZONS * 0.7, self.simulator, core.displaced(anchor, tangents))
         runs = yield from trial.run(Controller(self.simulator, design.law, guarded=False))
         order = np.argsort(distances := np.linalg.norm(tangents @ design.metric.T, axis=1))
         arrived = self.arrivals(runs, design.law)[order]

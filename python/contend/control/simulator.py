@@ -1,7 +1,7 @@
 """A task on a plant's dynamics: what planners work in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -63,6 +63,13 @@ class Simulator:
             gamma = 1 - 1 / (horizon * (FORESIGHT if log.terminations.any() else 1))
         return cls(
             dynamics, (yield from Task.fit(log, weights, dynamics, gamma, rng, reward, limits)), repeat
+        )
+
+    def widened(self, share: float) -> Self:
+        """The same, but trusting the model beyond its data by a share of their range."""
+        ranges = self.dynamics.data_range
+        return replace(
+            self, dynamics=replace(self.dynamics, data_range=ranges + np.diff(ranges) * [-share, share])
         )
 
     def step(self, states: Floats, actions: Floats) -> Steps:

@@ -56,7 +56,7 @@ class ValueIteration:
     def improve(self, best: Lookahead, draft: Function, trial: Trial, sweeps: int) -> Work[Outcome]:
         if draft.inputs != self._inputs:
             draft = self.blank()
-        best = yield from self._with_enough_search(best)
+        best = replace(best, points=min(best.points, SEARCHES[1][0]), passes=1)  # sweeps cannot afford more
         runs = yield from self._run(trial, best)
         ideal = self._simulator.task.values[1] * (1 - trial.discount(self._simulator))
         rows = np.c_[runs.states, runs.targets][: None if best.values is draft else 0]

@@ -12,11 +12,11 @@ from contend.hints import Floats, State, Work
 from contend.model.dynamics import Dynamics
 from contend.model.function import fit_trend, relative_errors, resample
 
-DEVIATIONS, LEAST_MISS = (
-    4,
-    0.02,
-)  # a step surprises beyond both: of the model's error, and of the change itself
-WINDOW, SURPRISES = 8, 5  # an alarm takes this many of the last steps
+# A step surprises if the model misses it by this many times its large errors, plus this share of a usual change.
+TIMES, LEAST_MISS = 3, 0.02
+WINDOW, SURPRISES = 8, 5  # an alarm takes this many of the last steps...
+CALM = 60  # ...after this many without one: a model that has never held cannot stop holding
+NEGLIGIBLE = 2e-4  # share of a change's variance
 OLD_ROWS = 5  # for each new one, in the test
 CLEARLY = 0.25  # share of the error
 
@@ -30,32 +30,37 @@ class Verdict(Enum):
 class Monitor:
     """Of one model: the next gets a monitor of its own."""
 
-    def __init__(self, tolerances: Floats) -> None:
-        self.tolerances = tolerances
+    def __init__(self, tolerances: Floats, calm_since: int) -> None:
+        self.tolerances, self.calm_since = tolerances, calm_since
         self.onset: int | None = None  # the number of the first step of a run of surprises
         self._surprises: list[int] = []
 
     @classmethod
-    def of(cls, dynamics: Dynamics, log: Transitions, weights: Floats) -> Self:
+    def of(cls, dynamics: Dynamics, log: Transitions, weights: Floats, calm_since: int) -> Self:
+        rows = np.unique(np.linspace(0, len(log) - 1, 1000).astype(int))
+        states, log = dynamics.encoder.states(log)[rows], log[rows]
+        misses = dynamics.misses(states, log.actions, log.next_observations)
         changes = dynamics.encoder.core.changes(log.observations, log.next_observations)
-        sizes = np.sqrt(np.average(changes**2, axis=0, weights=weights))
-        return cls(LEAST_MISS * sizes + 2 * np.abs(dynamics.loads).max(axis=0, initial=0))
+        sizes = np.sqrt(np.average(changes**2, axis=0, weights=weights[rows]))
+        return cls(TIMES * np.quantile(np.abs(misses), 0.9, axis=0) + LEAST_MISS * sizes, calm_since)
 
-    def is_surprised(self, dynamics: Dynamics, state: Floats, action: Floats, reached: Floats) -> bool:
-        misses, deviations = dynamics.core.misses(state, action, reached)
-        return bool((np.abs(misses) > DEVIATIONS * deviations + self.tolerances).any())
+    def is_surprised(self, misses: Floats) -> bool:
+        return bool((np.abs(misses) > self.tolerances).any())
 
     def note_surprise(self, number: int) -> None:
         self._surprises = [*(earlier for earlier in self._surprises if earlier > number - WINDOW), number]
         if len(self._surprises) >= SURPRISES and self.onset is None:
-            self.onset = self._surprises[0]
+            self.onset = self._surprises[0] if self._surprises[0] - self.calm_since >= CALM else None
+            self.calm_since = number
 
     def state(self) -> State:
-        return {"tolerances": self.tolerances, "onset": self.onset, "surprises": self._surprises}
+        alarm = {"calm_since": self.calm_since, "onset": self.onset, "surprises": self._surprises}
+        return {"tolerances": self.tolerances, **alarm}
 
     @classmethod
     def from_state(cls, state: State, dynamics: Dynamics) -> Self:
-        monitor = cls(state["tolerances"].reshape(dynamics.encoder.coordinates))
+        tolerances = state["tolerances"].reshape(dynamics.encoder.coordinates)
+        monitor = cls(tolerances, require_whole("calm_since", state["calm_since"]))
         monitor.onset = state["onset"] and require_whole("the onset", state["onset"])
         monitor._surprises = [require_whole("a surprise", number) for number in state["surprises"]]
         return monitor
@@ -76,7 +81,7 @@ def judge(
 
     def errors(x: Floats, groups: np.ndarray | None) -> Work[Floats]:
         trend = yield from fit_trend(x, y, np.ones(len(x)), rng, groups=groups)
-        return relative_errors(trend, x, y, groups) + LEAST_MISS**2 / 100
+        return relative_errors(trend, x, y, groups) + NEGLIGIBLE
 
     if x.shape[1] == MAX_INPUTS:  # no room for the flag
         return Verdict.SAME

@@ -14,7 +14,7 @@ from contend.experience.transitions import Transitions
 from contend.hints import Floats, State, Work
 from contend.model import history
 from contend.model.encoder import StateEncoder
-from contend.model.function import Function, fit_trend, plain, relative_errors
+from contend.model.function import NEGLIGIBLE, Function, fit_trend, plain, relative_errors, usual_variance
 from contend.model.geometry import Geometry
 from contend.model.trend import Trend, centred, misfit, standardised
 
@@ -25,6 +25,7 @@ MARGIN = 0.15  # of the range seen, that still counts as known on either side
 LEAST_RUN = 30  # steps that a load must last, on average, to be told from the plant
 LEAST_LOAD = 1e-3  # share of a change's variance
 MAX_LOADS = 32
+RINGS, LEAST_PRECISION = 6, 1e-4
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,14 @@ class Dynamics:
         first: int = 0,
         runs: np.ndarray | None = None,
         least_past: tuple[int, int] | None = (0, 0),
+        is_local: bool = False,
     ) -> Work[Self]:
         """From a log of features.
 
         first: the row from which the plant is as it is now. Earlier ones show only its geometry and range.
         runs: a number for each row that changes wherever a hidden load may. By default, its episode.
         least_past: past actions and changes that the state must hold. With None it holds none at all.
+        is_local: the trend should be exact where the plant mostly is, even at the cost of the outskirts.
         """
         seen = np.vstack([log.observations, log.next_observations])
         low, high = seen.min(axis=0), seen.max(axis=0)
@@ -64,13 +67,19 @@ class Dynamics:
         yield
         saturation = _saturation(log.next_observations, observations, low, high)
         fit = _ChangeFit(log[first:], weights[first:], encoder, saturation, rng)
-        change, loads = yield from fit.best((log.episodes() if runs is None else runs)[first:], least_past)
+        change, loads = yield from fit.best(
+            (log.episodes() if runs is None else runs)[first:], least_past, is_local
+        )
         data_range = np.c_[low, high] + MARGIN * np.outer(high - low, [-1, 1])
         return cls(fit.encoder, change, saturation, data_range, loads)
 
     def step(self, states: Floats, actions: Floats) -> Floats:
         """The expected next states."""
         return self.core.simulate(states, actions, 1)[..., 0, :]
+
+    def misses(self, states: Floats, actions: Floats, reached: Floats) -> Floats:
+        """From the features that were expected to those that were reached, as changes."""
+        return self.encoder.core.changes(self.step(states, actions)[..., : self.encoder.features], reached)
 
     def state_columns(self) -> list[int]:
         """Those that matter to the plant's future; a state may hold more of the past than that."""
@@ -126,24 +135,36 @@ class _ChangeFit:
         free = ~(log.next_observations[:, lines, None] == saturation[lines]).any(axis=(1, 2))
         self._free = free if free.sum() >= min(20, len(log)) else np.ones(len(log), bool)
 
-    def best(self, runs: np.ndarray, least_past: tuple[int, int] | None) -> Work[tuple[Function, Floats]]:
+    def best(
+        self, runs: np.ndarray, least_past: tuple[int, int] | None, is_local: bool
+    ) -> Work[tuple[Function, Floats]]:
         encoder, y = self.encoder, self._y
         if not encoder.coordinates:
             self.encoder = encoder.with_past(*(least_past or (0, 0)))
             return Function([], Trend.constant(0, np.zeros(0))), np.zeros((0, 0))
         lasting = runs if 0 < runs[-1] - runs[0] < len(runs) / LEAST_RUN else None
         x, trend, errors, groups = yield from self._trend(encoder, lasting)
-        change: Function | None = None
         if least_past is not None and errors.max() > history.MATERIAL:
+            rows = np.flatnonzero(self._free)
             actions, changes, left = yield from history.needed_past(
-                encoder, self._log, y, trend(x), np.flatnonzero(self._free), lasting
+                encoder, self._log, y, trend(x), rows, lasting
             )
             if actions and history.is_material(errors, left):
-                change = yield from self._function(encoder, x, trend, groups)
-                if history.is_material(change.noise / np.maximum(y.var(axis=0), 1e-300), left):
-                    encoder, change = encoder.with_past(actions, changes), None
+                # The present may do after all, if only the trend is too simple.
+                rest = (yield from self._function(encoder, x, trend, groups)).noise
+                if history.is_material(
+                    errors * (rest + 1e-300) / (usual_variance(self._missed(trend, x)) + 1e-300), left
+                ):
+                    encoder = encoder.with_past(actions, changes)
                     x, trend, errors, groups = yield from self._trend(encoder, lasting)
-        change = change or (yield from self._function(encoder, x, trend, groups))
+        if is_local and groups is None and errors.max() > NEGLIGIBLE:
+            inputs, outputs = x[self._free], y[self._free]
+            precisions = _precisions(inputs, outputs)
+            if precisions.min() < 0.25:
+                trend = yield from fit_trend(
+                    inputs, outputs, self._weights[self._free] * precisions, self._rng
+                )
+        change = yield from self._function(encoder, x, trend, groups)
 
         missed, loads = self._missed(trend, x), np.zeros((0, y.shape[1]))
         if groups is not None:
@@ -174,7 +195,7 @@ class _ChangeFit:
             left = relative_errors(loaded, x, y, groups)
             # Curved terms can mimic a few loads, so an equal fit with fewer terms wins as well.
             simpler = len(loaded.terms) < len(trend.terms) and (left <= 1.05 * errors).all()
-            if simpler or ((left < 0.7 * errors) & (errors > LEAST_LOAD)).any():
+            if (simpler or (left < 0.7 * errors).any()) and _are_loads(y - loaded(x), y.var(axis=0), groups):
                 return inputs, loaded, left, runs
         return inputs, trend, errors, None
 
@@ -192,12 +213,47 @@ class _ChangeFit:
         return Function.around(trend, inputs, x, missed, variances, self._weights, settings, self._rng)
 
 
+def _precisions(x: Floats, y: Floats) -> Floats:
+    """Weights for generalised least squares, if a linear model's error grows with the distance from the middle.
+
+    They fall as far as curvature outweighs noise, so a noisy linear plant keeps all of its rows.
+    """
+    z, y = standardised(x), standardised(y)
+    distances = np.sum((z - np.median(z, axis=0)) ** 2, axis=1)
+    count = min(len(x) // (2 * x.shape[1] + 2), RINGS)
+    if count < 2:
+        return np.ones(len(x))
+    rings, design, weights = (
+        np.array_split(np.argsort(distances), count),
+        np.c_[np.ones(len(z)), z],
+        np.ones(len(z)),
+    )
+    for _ in range(3):
+        weighted = design.T * weights
+        fitted = np.linalg.solve(weighted @ design + 1e-9 * np.eye(design.shape[1]), weighted @ y)
+        errors = np.mean((y - design @ fitted) ** 2, axis=1)
+        levels = np.maximum.accumulate([np.mean(errors[ring]) + 1e-12 for ring in rings])
+        middles = [np.median(distances[ring]) for ring in rings]
+        weights = np.exp(-np.interp(distances, middles, np.log(levels / levels[0])))
+    return np.maximum(weights, LEAST_PRECISION)
+
+
 def _hint_of_loads(x: Floats, y: Floats, groups: np.ndarray) -> bool:
     """Whether a linear model gains from a level for each group."""
     table = standardised(np.hstack([x, y]))
     within, width = centred(table.T, np.ones(len(x)), groups).T, x.shape[1]
     whole, apart = (misfit(part[:, :width], part[:, width:]) for part in (table, within))
     return bool(((apart < 0.7 * whole) & (whole - apart > LEAST_LOAD)).any())
+
+
+def _are_loads(missed: Floats, variances: Floats, groups: np.ndarray) -> bool:
+    """Whether long runs differ in their level, materially and by more than they scatter."""
+    runs = [run for run in np.split(missed, np.flatnonzero(np.diff(groups)) + 1) if len(run) >= LEAST_RUN / 2]
+    if len(runs) < 2:
+        return False
+    levels = [np.median(run, axis=0) for run in runs]
+    scatter = usual_variance(np.vstack([run - level for run, level in zip(runs, levels, strict=True)]))
+    return bool((np.ptp(levels, axis=0) ** 2 > np.maximum(scatter, LEAST_LOAD * variances)).any())
 
 
 def _columns(own: StateEncoder, wider: StateEncoder) -> np.ndarray:

@@ -74,8 +74,7 @@ class Function:
     ) -> Work[Self]:
         """Adds an approximator for those outputs whose misses it can predict on rows that it has not seen."""
         errors = np.average(missed**2, axis=0, weights=weights)
-        usual = ~outlying(missed, variances)
-        noise = np.average(missed[usual] ** 2, axis=0, weights=weights[usual])
+        noise = usual_variance(missed)
         wanting = errors > NEGLIGIBLE * variances
         if not inputs or not wanting.any() or len(x) < 2 * HELD_OUT:
             return cls(inputs, trend, noise=noise)
@@ -89,7 +88,7 @@ class Function:
         if not wanting.any():
             return cls(inputs, trend, noise=noise)
         yield from residual.rehearse(x, missed, resample(weights, count // 2, rng))
-        noise = np.where(wanting, np.average(left**2, axis=0, weights=weights[held]), noise)
+        noise = np.where(wanting, usual_variance(left), noise)
         return cls(inputs, trend, residual, np.flatnonzero(wanting).tolist(), noise)
 
     def state(self) -> State:
@@ -152,6 +151,11 @@ def relative_errors(trend: Trend, x: Floats, y: Floats, groups: np.ndarray | Non
     levels = 0 if groups is None else np.count_nonzero(np.diff(groups))
     inflation = [optimism(count + levels / 2, len(x)) for count in terms]
     return np.mean(missed**2, axis=1) * inflation / np.maximum(y.var(axis=0), 1e-300)
+
+
+def usual_variance(missed: Floats) -> Floats:
+    """From the median, so that a few hard places do not count as noise everywhere."""
+    return (1.4826 * np.median(np.abs(missed), axis=0)) ** 2
 
 
 def outlying(missed: Floats, variances: Floats) -> np.ndarray:

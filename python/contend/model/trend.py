@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from contend.hints import Floats, State, Work
 Term = tuple[int, ...]  # the factors of a product, in order; none for the constant
 
 MAX_CANDIDATES = 240  # in one regression
+MAX_CUBED = 14  # inputs, up to which every cubic term is tried
 MAX_CURVED = 24  # terms of one output, beyond the linear ones
 PRICES = np.array([1e-9, 3, 14, 20, 26])  # by degree: the squared t-value that a term must reach
 LEAST_SHARE = 0.01  # of the error, that a curved term must remove however many rows there are
@@ -112,6 +114,8 @@ class Basis:
     def grown(self, x: Floats, missed: Floats, terms: list[Term], degree: int) -> list[Term]:
         """`terms`, and the most promising of their products with an input."""
         parents = [term for term, own in zip(terms, self.degrees(terms), strict=True) if own < degree]
+        if degree > 2 and len(self._varying) <= MAX_CUBED:  # a symmetric plant has cubes, but no squares
+            parents += combinations_with_replacement(self._varying, 2)
         new = sorted({tuple(sorted((*term, i))) for term in parents for i in self._varying} - set(terms))
         if len(new) > (room := max(MAX_CANDIDATES - len(terms), MAX_CANDIDATES // 4)):
             design = self.design(x[:: 1 + len(x) * len(new) // 500_000], new)
@@ -136,9 +140,9 @@ class Basis:
             open_outputs = np.flatnonzero(np.sum(missed**2, axis=0) * (totals > 0) > EXACT * totals)
             if stage:
                 active = sorted({term for own in chosen for term in own} - set(self.linear))
-                if not len(open_outputs) or (stage > 1 and not active):
+                if not len(open_outputs) or (stage > 2 and not active):
                     break
-                terms = self.grown(x, missed[:, open_outputs], self.linear + active, degree)
+                terms = self.grown(x, missed[:, open_outputs], self.linear + active, stage + 1)
                 terms += [term for term in self._bent if term not in active]
                 yield
             design = centred(self.design(x, terms), weights, groups) * np.sqrt(weights)
