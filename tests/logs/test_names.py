@@ -59,6 +59,10 @@ def test_columns_with_like_names_are_each_their_own(kind, one, other):
     assert log.rewards.tolist() == [0.2 - 1, 0.4 - 2]
 
 
+def test_the_reward_may_be_the_state_or_the_action():
+    assert read("obs,action\n1,5\n2,6\n", reward="action").rewards.tolist() == [5]
+
+
 def test_a_loose_name_must_be_the_only_one():
     with pytest.raises(ValueError, match="could be any of the columns"):
         read("V (m),v [m],action\n1,2,0\n2,3,0\n", state="v_m")

@@ -32,6 +32,11 @@ def test_json_lines_may_each_hold_an_episode():
     assert_same_log(log, read_transitions([TABLE, TABLE]))
 
 
+def test_the_levels_of_an_index_are_columns():
+    frame = pd.DataFrame(TABLE | {"run": [0, 0, 1], "k": [0, 1, 0]}).set_index(["run", "k"])
+    assert len(read_transitions(frame)) == 1
+
+
 def test_a_null_in_a_list_is_missing():
     pd.DataFrame({"obs": [[1.0, 7], [2, None], [3, 7], [4, 7]], "action": 0}).to_parquet("log.parquet")
     with pytest.raises(ValueError, match="'obs' is missing or not finite in row 1"):

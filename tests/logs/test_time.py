@@ -21,6 +21,8 @@ def timed(times, name="time", **roles):
         ("%time", [1609060336768428032 + 20_000_000 * i for i in range(3)], 0.02),
         ("timestamp", [1609060336768 + 20 * i for i in range(3)], 0.02),
         ("timestamp", [round(45355.5 + i / 86400, 10) for i in range(3)], 1),
+        ("time", [f"0 days 00:00:00.0{2 * i}0000" for i in range(3)], 0.02),
+        ("time", [f"2024-03-04 12:00:0{i} UTC" for i in range(3)], 1),
         ("time_ms", [0, 20, 40], 0.02),
         ("Time [min]", [0, 2, 4], 120),
     ],

@@ -77,7 +77,9 @@ class Assembly:
         )
         last = ended | cut | np.r_[self._new_ids(rows) | (np.diff(times[rows]) < 0), True][: len(rows)]
         following = np.where(last, rows, np.roll(rows, -1))
-        durations = np.where(last | (np.ptp(times) == 0), np.nan, times[following] - times[rows])
+        durations = np.where(
+            last | (not np.nan_to_num(np.diff(times[rows])).any()), np.nan, times[following] - times[rows]
+        )
         if self._roles["next_state"]:
             reached, usable = self._values("next_state")[rows], np.ones(len(rows), bool)
             if reached.shape[1] != states.shape[1]:

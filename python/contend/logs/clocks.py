@@ -22,7 +22,7 @@ UNITS = {  # in seconds
 }
 UNIX_TIME = (1e9, 2.2e9)  # seconds since 1970, from 2001 to 2039
 SHEET_TIME = (36_526, 51_136)  # a spreadsheet's days since 1900, from 2000 to 2039
-CLOCK = re.compile(r"(?:(.*?)[ T,]+)?(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?", re.IGNORECASE)
+CLOCK = re.compile(r"(?:(.*?)[ T,]+)?(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M|UTC|Z)?", re.IGNORECASE)
 DATES = [
     "",
     *(
@@ -89,7 +89,7 @@ def _in_local_style(table: Table, column: int, written: list[str]) -> Floats:
     for row, text in enumerate(written):
         if found := CLOCK.fullmatch(text):
             date, hours, minutes, rest, half = found.groups("")
-            hour = int(hours) % 12 + 12 * (half.upper() == "PM") if half else int(hours)
+            hour = int(hours) % 12 + 12 * (half.upper() == "PM") if half.upper().endswith("M") else int(hours)
             seconds[row] = 3600 * hour + 60 * int(minutes) + float(rest.replace(",", ".") or 0)
             dates[row] = date
         elif text:
@@ -113,5 +113,7 @@ def _in_local_style(table: Table, column: int, written: list[str]) -> Floats:
 
 def _day(date: str, style: str) -> float | None:
     with suppress(ValueError):
+        if date.endswith(" days"):  # as pandas writes a duration
+            return 86400 * int(date.removesuffix(" days"))
         return datetime.strptime(date, style).replace(tzinfo=UTC).timestamp()
     return None

@@ -67,10 +67,10 @@ class Delimited(Table):
     def _lines(self) -> Iterator[re.Match[str]]:
         return islice(re.finditer(r".*\n|.+", self._text), self._skipped, None)
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
+    def _records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """The line on which each row begins, and its cells."""
         lines = (line[0] if line[0].strip(" \n") else "" for line in self._lines())
-        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
         first = line = self._skipped + 1
         try:
             for cells in reader:
@@ -78,13 +78,15 @@ class Delimited(Table):
                     yield line, cells
                 line = first + reader.line_num
         except csv.Error as error:
-            raise ValueError(f"line {line} opens a quote that is not closed ({error})") from error
+            raise ValueError(f"line {line} has a quote out of place ({error})") from error
 
     def _sniffed(self) -> str:
-        """DuckDB's choice among , ; | and tab. Commas within a vector or a number are hidden from it."""
+        """DuckDB's choice among , ; | and tab. It would prefer the commas within cells, if it saw them."""
+        head = [line[0] for line in islice(self._lines(), HEAD) if line[0].strip()]
         within = r"\[.*?\]" + r"|(?<=\d),(?=\d)" * (self.decimal == ",")
-        head = "".join(line[0] for line in islice(self._lines(), HEAD))
-        self._draft.write_text(re.sub(within, "0", head), "utf-8")
+        if all(re.search(r"[;\t]", line) for line in head) and not re.search(r",\t|\t,", "".join(head)):
+            within = ","
+        self._draft.write_text(re.sub(within, "0", "".join(head)), "utf-8")
         [(separator, width)] = self._database.execute(
             "SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar = true, comment = '', "
             "null_padding = true, strict_mode = false, parallel = false)",
@@ -103,8 +105,7 @@ class Delimited(Table):
         (line, header), below = head[0], head[1][1] if len(head) > 1 else []
         if header[0].strip() == "#" and len(header) > width:  # as NumPy writes it
             del header[0]
-        pairs = zip(header, below, strict=False)
-        if _has_number(header) and not any(a and not _has_number([a]) and _has_number([b]) for a, b in pairs):
+        if not _is_header(header, below):
             self._skipped = line - 1
             return [""] * width, False
         if not below:
@@ -160,7 +161,7 @@ class Delimited(Table):
         )
 
     def _require_even(self) -> None:
-        for line, cells in self._records():
+        for line, cells in self._records(strict=True):
             if not _filled(cells) <= len(self.names) <= len(cells):
                 cause = f"line {line} has {len(cells)} cells, but the table has {len(self.names)} columns"
                 if len(cells) < len(self.names) and self._text.rstrip("\n").count("\n") + 1 == line:
@@ -175,6 +176,14 @@ def _filled(cells: list[str]) -> int:
 
 def _has_number(cells: list[str]) -> bool:
     return any(map(NUMBER.fullmatch, cells))
+
+
+def _is_header(cells: list[str], below: list[str]) -> bool:
+    places = [str(place) for place in range(len(cells))]
+    if len(cells) > 2 and cells in (places, ["", *places[:-1]]):  # as pandas names columns
+        return True
+    pairs = zip(cells, below, strict=False)
+    return not _has_number(cells) or any(a and not _has_number([a]) and _has_number([b]) for a, b in pairs)
 
 
 def _is_title(cells: list[str], below: list[str], width: int) -> bool:

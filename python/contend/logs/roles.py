@@ -98,13 +98,13 @@ class Roles:
             else None
         )
 
-    def _free(self) -> list[str]:
+    def _free(self, but: tuple[str, ...] = ()) -> list[str]:
         """The names, blank where a column has its role."""
-        taken = {column for columns in self.columns.values() for column in columns}
+        taken = {column for role, columns in self.columns.items() if role not in but for column in columns}
         return ["" if column in taken else name for column, name in enumerate(self._table.names)]
 
     def _usual(self, role: str) -> list[int]:
-        free = self._free()
+        free = self._free(but=("reward", "terminated") if role in VECTORS else ())  # these may repeat one
         return self._only(role, [found for name in USUAL[role] if (found := matching(name, free))])
 
     def _twins(self) -> list[int]:

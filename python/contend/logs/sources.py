@@ -3,6 +3,7 @@
 import glob
 import gzip
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from contend._core import MAX_INPUTS
 from contend.extras import require
 from contend.logs import table
 from contend.logs.delimited import Delimited
@@ -49,7 +51,7 @@ def opened(source: Any, layout: Layout) -> Iterator[Table]:
                 yield Delimited(_text(source, layout.encoding), layout, database, Path(folder, "log"))
     except duckdb.Error as error:
         cause = str(error).split("Possible")[0].split("The search space")[0].split("\n\nLINE")[0]
-        raise ValueError(" ".join(cause.split())) from error
+        raise ValueError(" ".join(re.sub(r' in file ".*?"', "", cause).split())) from error
 
 
 def connect() -> Any:
@@ -118,7 +120,9 @@ def _json(text: str, database: Any, draft: Path) -> Table:
     lengths = {tuple(map(len, column)) for column in lists.values()}
     if len(lengths) == 1 and len(lists) > 1:
         [counts] = lengths
-        if len(counts) == 1 or len(set(counts)) > 1 or any(c[0].dtype.kind in "Ob" for c in lists.values()):
+        # In a step, lists are flat vectors of one short length, and a reward is none.
+        is_odd = any(c[0].dtype.kind in "Ob" or name.startswith("reward") for name, c in lists.items())
+        if is_odd or len(counts) == 1 or len(set(counts)) > 1 or counts[0] >= MAX_INPUTS:
             columns = {"episode": np.arange(len(counts))} | columns
             columns = {
                 name: np.ma.hstack(list(column)) if name in lists else np.repeat(column, counts)
@@ -151,8 +155,9 @@ def _in_memory(source: Any) -> Table:
     if isinstance(frame, narwhals.DataFrame):
         columns = {series.name: series for series in frame.iter_columns()}
         index: Any = narwhals.maybe_get_index(frame)
-        if index is not None and (index.name or index.dtype.kind in "mM"):
-            columns.setdefault(index.name or "datetime", index.to_series())
+        for level in map(index.get_level_values, range(index.nlevels)) if index is not None else ():
+            if level.name or level.dtype.kind in "mM":
+                columns.setdefault(level.name or "datetime", level.to_series())
     elif hasattr(source, "keys"):
         columns = {name: source[name] for name in source.keys()}  # noqa: SIM118
     else:
