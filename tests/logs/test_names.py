@@ -59,6 +59,10 @@ def test_columns_with_like_names_are_each_their_own(kind, one, other):
     assert log.rewards.tolist() == [0.2 - 1, 0.4 - 2]
 
 
+def test_the_kind_of_space_in_an_id_does_not_matter():
+    assert len(read("run,obs,action\nrun\u00a0a,1,0\nrun a ,2,0\n")) == 1
+
+
 def test_the_reward_may_be_the_state_or_the_action():
     assert read("obs,action\n1,5\n2,6\n", reward="action").rewards.tolist() == [5]
 

@@ -56,7 +56,8 @@ class Delimited(Table):
 
     def ids(self, column: int) -> np.ndarray:
         source = "log" if self._types[column] == "VARCHAR" else self._scan(["VARCHAR"] * len(self.names))
-        return self._select(f"nullif(hash(trim(coalesce(c{column}, ''), ' ')), hash(''))", source)
+        text = f"trim(replace(coalesce(c{column}, ''), chr(160), ' '), ' ')"  # 160 is a no-break space
+        return self._select(f"nullif(hash({text}), hash(''))", source)
 
     def where(self, row: int) -> str:
         return f"line {next(islice(self._records(), row, None))[0]}"
