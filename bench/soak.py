@@ -28,7 +28,7 @@ while seen < rows:
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KiB
         print(
             f"| {seen:,} | {1e6 * seconds / (seen - reported):.2f} | {memory:.0f} MiB |",
-            f"{len(model._model.approximator)} | {test.error(model.predict(test.test_x)):.5f} |",
+            f"{model._model.competitors} | {test.error(model.predict(test.test_x)):.5f} |",
             flush=True,
         )
         reported, seconds = seen, 0.0

@@ -101,8 +101,12 @@ def trajectory(seed: int) -> Problem:
 
 
 def table(file: Path, seed: int) -> Problem:
+    return split(np.loadtxt(file), seed)
+
+
+def split(rows: np.ndarray, seed: int) -> Problem:
     """Shuffled, with the last tenth held out."""
-    rows = np.random.default_rng(seed).permutation(np.loadtxt(file))
+    rows = np.random.default_rng(seed).permutation(rows)
     train, test = np.split(rows, [len(rows) - len(rows) // 10])
     return Problem(train[:, :-1], train[:, -1], test[:, :-1], test[:, -1])
 

@@ -57,7 +57,7 @@ def test_an_interrupt_anywhere_in_learning_leaves_whole_rows_and_a_model_that_go
         if saved.name == "FittedQ":
             assert_same(content(loaded), content(contend.load(saved)))
         elif saved.name == "Regressor":
-            rewards = loaded._model.recollect()[1][:, 0]
+            rewards = loaded._model.recollect().y[:, 0]
             assert_same(rewards, LOG.rewards[: max(len(rewards), len(FIRST))])
         else:
             assert_same(loaded.transitions().rewards, LOG.rewards[: loaded.steps])

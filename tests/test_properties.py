@@ -73,7 +73,7 @@ def test_a_query_of_any_shape_and_type_is_answered_like_its_floats_or_refused(sa
         with suppress(ValueError):
             assert_finite(predictions(model, query))
             assert query.size == 1 or query.shape[1:] == (1,)
-            assert np.isfinite(query).all()
+            assert (np.isfinite(query) | (np.isnan(query) & (saved.name == "Regressor"))).all()
 
 
 def predictions(model, query):
@@ -91,7 +91,8 @@ def test_one_bad_number_in_a_batch_is_named_and_changes_nothing(saved, data):
         data.draw(st.integers(0, 59)),
     )
     model, log = contend.load(saved), FIRST[np.arange(len(FIRST))]
-    getattr(log, field)[row] = data.draw(st.sampled_from([np.nan, np.inf, -np.inf, 1e101]))
+    may_be_missing = (saved.name, field) == ("Regressor", "observations")
+    getattr(log, field)[row] = data.draw(st.sampled_from([np.nan, np.inf, -np.inf, 1e101][may_be_missing:]))
     with pytest.raises(ValueError, match=f"row {row},"):
         teach(model, log)
     assert_same(content(model), archive.read(saved))

@@ -7,16 +7,19 @@
 
 namespace contend::bindings {
 
-Table::Table(py::handle source, const char* name, py::ssize_t width) : name_(name), width_(width) {
+Table::Table(py::handle source, const char* name, py::ssize_t width, bool may_have_gaps)
+    : name_(name), width_(width) {
     if (!copy_numbers(source)) hold_array(source);
     const double* first = (*this)[0];
     const double* end = (*this)[rows_];
-    const double* bad =
-        std::find_if(first, end, [](double value) { return !(std::abs(value) <= max_magnitude); });
+    const double* bad = std::find_if(first, end, [&](double value) {
+        return !(std::abs(value) <= max_magnitude) && !(may_have_gaps && std::isnan(value));
+    });
     if (bad != end) {
         throw py::value_error(
-            py::str("{} holds {} in row {}, column {}; values must lie within {}, with no NaN or inf")
-                .format(name, *bad, (bad - first) / width, (bad - first) % width, max_magnitude));
+            py::str("{} holds {} in row {}, column {}; values must lie within {}, with no {}inf")
+                .format(name, *bad, (bad - first) / width, (bad - first) % width, max_magnitude,
+                        may_have_gaps ? "" : "NaN or "));
     }
 }
 

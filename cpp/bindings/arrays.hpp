@@ -18,10 +18,10 @@ namespace py = pybind11;
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-// Rows of finite numbers: a matrix with `width` columns, or one row as a vector.
+// Rows of finite numbers: a matrix with `width` columns, or one row as a vector. A gap is a NaN.
 class Table {
   public:
-    Table(py::handle source, const char* name, py::ssize_t width);
+    Table(py::handle source, const char* name, py::ssize_t width, bool may_have_gaps = false);
 
     [[nodiscard]] py::ssize_t rows() const { return rows_; }
     [[nodiscard]] const double* operator[](py::ssize_t row) const {

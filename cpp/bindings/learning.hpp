@@ -11,36 +11,34 @@
 
 namespace contend::bindings {
 
-// `x(row)` is what the pool reads of a row. `note(row, work)` follows its learning, perhaps without the GIL,
-// and returns whether to call the lifecycle's `tend` after the row's other events.
-template <class Inputs, class Note>
-void learn_rows(Pool& pool, Inputs x, const Table& y, bool real, py::handle lifecycle, Note note) {
-    Workspace& work = scratch();
+// `learner.see(row)` gives what the pool reads of a row, or null if it is not to be learned, and
+// `learner.learn(row, was_reframed)` has the pool learn it; both perhaps without the GIL. If then
+// `learner.has_event()`, `learner.report(row)` follows the pool's own events.
+template <class Learner>
+void learn_rows(Pool& pool, const Table& y, py::handle lifecycle, Learner learner) {
+    const double* x = nullptr;
     bool in_range = true;
-    bool needs_tending = false;
     std::optional<Surprise> surprise;
-    const auto learn = [&](py::ssize_t row) {
-        surprise = pool.learn(x(row), y[row], real, work);
-        needs_tending = note(row, work);
-    };
     const auto review_due = [&] { return pool.rows_seen() >= pool.schedule.review; };
     const auto step = [&](py::ssize_t row) {
-        in_range = pool.in_range(x(row), y[row]);
-        if (in_range) learn(row);
-        return !in_range || surprise || needs_tending || pool.has_drifted() || review_due();
+        x = learner.see(row);
+        if (x == nullptr) return learner.has_event();
+        in_range = pool.in_range(x, y[row]);
+        if (in_range) surprise = learner.learn(row, false);
+        return !in_range || surprise || learner.has_event() || pool.has_drifted() || review_due();
     };
     for_rows(y.rows(), step, [&](py::ssize_t row) {
+        if (x == nullptr) return learner.report(row);
         if (!in_range) {
-            const double* inputs = x(row);
-            std::vector<double> sample(inputs, inputs + pool.inputs());
+            std::vector<double> sample(x, x + pool.inputs());
             sample.insert(sample.end(), y[row], y[row + 1]);
             call_python(lifecycle.attr("extend"), sample);
-            learn(row);
+            surprise = learner.learn(row, true);
         }
         if (surprise) call_python(lifecycle.attr("refine"), surprise->winner, surprise->closest);
         if (pool.has_drifted()) call_python(lifecycle.attr("adapt"));
         if (review_due()) call_python(lifecycle.attr("review"));
-        if (needs_tending) call_python(lifecycle.attr("tend"));
+        if (learner.has_event()) learner.report(row);
     });
 }
 

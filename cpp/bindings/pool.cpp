@@ -50,14 +50,28 @@ std::unique_ptr<SharedPool> create(int inputs, int outputs, py::handle source, s
     return std::make_unique<SharedPool>(Pool(inputs, outputs, std::move(settings), seed));
 }
 
+struct PlainLearner {
+    Pool& pool;
+    const Table& x;
+    const Table& y;
+    bool real;
+    Workspace& work;
+
+    [[nodiscard]] const double* see(py::ssize_t row) const { return x[row]; }
+    std::optional<Surprise> learn(py::ssize_t row, bool /*was_reframed*/) {
+        return pool.learn(x[row], y[row], real, work);
+    }
+    static bool has_event() { return false; }
+    static void report(py::ssize_t /*row*/) {}
+};
+
 void learn(SharedPool& shared, py::handle x_source, py::handle y_source, bool real, py::handle lifecycle) {
     const auto pool = shared.write();
     const Table x(x_source, "x", pool->inputs());
     const Table y(y_source, "y", pool->outputs());
     y.require_rows(x);
-    learn_rows(
-        *pool, [&](py::ssize_t row) { return x[row]; }, y, real, lifecycle,
-        [](py::ssize_t, const Workspace&) { return false; });
+    learn_rows(*pool, y, lifecycle,
+               PlainLearner{.pool = *pool, .x = x, .y = y, .real = real, .work = scratch()});
 }
 
 py::tuple predict(SharedPool& shared, py::handle source) {

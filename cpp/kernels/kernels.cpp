@@ -10,6 +10,8 @@
 namespace contend {
 namespace {
 
+constexpr float max_claim = 8;  // rows that one heavy sample may make a Gaussian forget
+
 // A copy, so that the compiler knows that no store changes it, and can drop the loops over registers.
 template <bool one_register>
 [[gnu::always_inline]] inline Layout local(Layout layout) {
@@ -120,8 +122,10 @@ void absorb_tiles(const Layout& any_layout, float* blocks, const Forgetting forg
 
         // M-step, with weight-dependent forgetting: a Gaussian far from the sample keeps what it knows.
         tile.each([&](int i, int, const auto& rows, Lanes* notes) {
-            const Lanes responsibility = notes[log_density_note] * joint[i];
-            const Lanes claim = notes[responsibility_note] * claimed[i];
+            const float importance = tile.sample(i).weight;
+            const Lanes responsibility = notes[log_density_note] * (joint[i] * importance);
+            const Lanes claim =
+                notes[responsibility_note] * (claimed[i] * (importance < max_claim ? importance : max_claim));
             const Lanes exposure = responsibility + forgetting.staleness * (claim - responsibility);
             Lanes& weight = rows.parameter(weight_row);
             const Lanes kept = weight > 1e-4F ? weight * (1.0F - loss[i] * exposure) : weight;
@@ -137,6 +141,34 @@ void absorb_tiles(const Layout& any_layout, float* blocks, const Forgetting forg
         });
         derive<fixed>(any_layout, tile.blocks(), tile.size);
     }
+}
+
+// The chain rule through (13) and (14): each Gaussian adds its slopes, and the gradient of its log density.
+void pull(const Layout& layout, const float* blocks, const Contest& contest, int entry, int output, Pull by,
+          float* sums) {
+    const int inputs = inputs_of<0>(layout);
+    const int row = output_row(inputs, output);
+    const float mean = contest.means[(output * contest.stride) + entry];
+    const float variance = contest.variances[(output * contest.stride) + entry];
+    const Tile<0, const float> tile(layout, blocks, contest, 1, [&](int) { return entry; });
+    const float total = tile.fold_each<add>(
+        [](int, int, const auto&, Lanes* notes) { return notes[responsibility_note]; })[0];
+    tile.each([&](int, int, const auto& rows, Lanes* notes) {
+        const Lanes share = notes[responsibility_note] / total;
+        const Lanes gap = share > 0.0F ? notes[first_mean_note + output] - mean : Lanes{};
+        const Lanes excess = rows.parameter(row + variance_row) + gap * gap - variance;
+        const Lanes of_slopes = share * (by.mean + 2.0F * by.variance * gap);
+        const Lanes of_density = share * (by.mean * gap + by.variance * excess + by.log_density);
+        Lanes offsets[max_inputs];
+        for (int i = 0; i < inputs; ++i) {
+            offsets[i] = contest.sample->point[i] - rows.parameter(input_row(i) + mean_row);
+            const Lanes push =
+                of_density * rows.precision(i) * regress(rows, input_row(i), offsets, i, -offsets[i]);
+            lanes(sums + (i * row_width)) += push + of_slopes * rows.parameter(row + first_slope_row + i);
+            for (int k = 0; k < i; ++k)
+                lanes(sums + (k * row_width)) -= push * rows.parameter(input_row(i) + first_slope_row + k);
+        }
+    });
 }
 
 Support support(const Layout& layout, const float* blocks, const Contest& contest) {
@@ -209,6 +241,7 @@ extern const Kernels CONTEND_TABLE{.name = CONTEND_NAME,
                                    .blend = blend,
                                    .absorb = absorb,
                                    .refresh = refresh,
+                                   .pull = pull,
                                    .support = support,
                                    .blend_actions = blend_actions};
 

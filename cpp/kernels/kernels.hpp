@@ -58,6 +58,7 @@ struct alignas(64) Sample {
     float point[max_inputs];  // any finite numbers follow the inputs
     float target[max_outputs];
     float real;  // 1 if it counts as experience, else 0
+    float weight = 1.0F;
 };
 
 // The active competitors at one input, and what each of them says there. Arrays are padded to whole rows.
@@ -99,6 +100,13 @@ struct Choices {
     float* variances;
 };
 
+// How much a blend changes with one competitor's mean, its variance and the log of its density.
+struct Pull {
+    float mean;
+    float variance;
+    float log_density;
+};
+
 struct Kernels {
     const char* name;
     // Fills `contest` from its point and its active competitors.
@@ -111,6 +119,9 @@ struct Kernels {
                    int count);
     // Recomputes the derived rows after the parameters were set from outside.
     void (*refresh)(const Layout&, float* block);
+    // Adds the gradient of one entry's part in a blend, in scaled units, to `sums`: a row for each input.
+    void (*pull)(const Layout&, const float* blocks, const Contest&, int entry, int output, Pull,
+                 float* sums);
     Support (*support)(const Layout&, const float* blocks, const Contest&);
     // `condition` and `blend` in one, for many actions; the contest holds those active for the state.
     void (*blend_actions)(const Layout&, const float* blocks, const RelevanceTable&, float volume,

@@ -47,8 +47,13 @@ bool Pool::has_drifted() const {
 }
 
 std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real, Workspace& work) {
-    const Contest contest = judge(x, work);
-    remember(x, y, real);
+    return learn(judge(x, work), x, y, real ? 1.0 : 0.0, work);
+}
+
+std::optional<Surprise> Pool::learn(const Contest& contest, const double* x, const double* y, double weight,
+                                    Workspace& work) {
+    remember(x, y, weight);
+    const double heed = weight > 0.0 ? std::min(weight, 1.0) : 1.0;  // a light row's error alarms less
 
     int surprising_output = -1;
     const int rated_output =
@@ -60,10 +65,10 @@ std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real,
         const double tolerated = std::max(
             {settings_.birth_floor * frame_.unscale_variance(inputs() + j, 1.0F),
              settings_.birth_error * moments.variance, settings_.birth_noise * moments.squared_error});
-        if (error * error > tolerated && moments.variance > 0.0) surprising_output = j;  // (16)
+        if (heed * error * error > tolerated && moments.variance > 0.0) surprising_output = j;  // (16)
 
         // Capped, so that neither an outlier nor an error from before the scales were known lingers.
-        const double squared = std::min(error * error, 4 * moments.variance);
+        const double squared = std::min(heed * error * error, 4 * moments.variance);
         const double usual = moments.squared_error + (1e-4 * moments.variance);
         moments.latest_squared_error +=
             (std::min(squared, 2 * settings_.drift * usual) - moments.latest_squared_error) / latest_memory;
@@ -75,7 +80,7 @@ std::optional<Surprise> Pool::learn(const double* x, const double* y, bool real,
         moments.variance = (1.0 - step) * (moments.variance + (step * offset * offset));
     }
 
-    set_target(y, real, work.samples[0]);
+    set_target(y, weight, work.samples[0]);
     std::optional<Surprise> surprise;
     const auto is_mature = [&](CompetitorId id) {
         return records_[id].samples >= settings_.maturity;
@@ -113,9 +118,10 @@ std::span<const int> Pool::rate(const Contest& contest, int output, Workspace& w
     return {learners, count};
 }
 
-void Pool::set_target(const double* y, bool real, Sample& sample) const {
+void Pool::set_target(const double* y, double weight, Sample& sample) const {
     for (int j = 0; j < outputs(); ++j) sample.target[j] = frame_.scale(inputs() + j, y[j]);
-    sample.real = real ? 1.0F : 0.0F;
+    sample.real = weight > 0.0 ? 1.0F : 0.0F;
+    sample.weight = weight > 0.0 ? static_cast<float>(std::clamp(weight, 1e-6, 1e6)) : 1.0F;
 }
 
 void Pool::absorb(const Contest& contest, std::span<const int> entries) {
@@ -127,12 +133,12 @@ void Pool::count_sample(CompetitorId id) {
     mixtures_.block(id)[mixtures_.layout().count] = static_cast<float>(++records_[id].samples);
 }
 
-void Pool::remember(const double* x, const double* y, bool real) {
+void Pool::remember(const double* x, const double* y, double weight) {
     const std::size_t start = (rows_seen_ % settings_.recall) * recent_width();
     if (start == recent_.size()) recent_.resize(start + recent_width());
-    *std::copy_n(y, outputs(), std::copy_n(x, inputs(), &recent_[start])) = real ? 1.0 : 0.0;
+    *std::copy_n(y, outputs(), std::copy_n(x, inputs(), &recent_[start])) = weight;
     ++rows_seen_;
-    real_rows_seen_ += real ? 1 : 0;
+    real_rows_seen_ += weight > 0.0 ? 1 : 0;
 }
 
 }  // namespace contend

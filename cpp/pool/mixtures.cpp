@@ -59,6 +59,21 @@ void Mixtures::place(CompetitorId id, const Box& box, const Frame& frame, float 
     }
 }
 
+std::pair<int, float> Mixtures::taper_slope(CompetitorId id, const float* point) const {
+    const float* low = block(id) + layout_.faces;
+    const float* high = low + layout_.face_size;
+    const float* slope = high + layout_.face_size;
+    std::pair<int, float> found{0, 0.0F};
+    float least = 1.0F;
+    for (int d = 0; d < layout_.inputs; ++d) {
+        const float depth = std::min(point[d] - low[d], high[d] - point[d]);
+        if (depth * slope[d] >= least) continue;
+        least = depth * slope[d];
+        found = {d, (point[d] - low[d] < high[d] - point[d] ? 1.0F : -1.0F) / depth};
+    }
+    return found;
+}
+
 void Mixtures::remap(CompetitorId id, const Frame& from, const Frame& to) {
     const auto bounded = [](double value, float least) {
         return static_cast<float>(std::clamp<double>(value, least, max_parameter));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "index/box.hpp"
@@ -74,6 +75,8 @@ class Mixtures {
 
     // `taper` is the share of each side over which the competitor's weight fades out.
     void place(CompetitorId id, const Box& box, const Frame& frame, float taper);
+    // The input along which that weight fades at a point, and the slope of its log.
+    [[nodiscard]] std::pair<int, float> taper_slope(CompetitorId id, const float* point) const;
     // Expresses the same Gaussians in another frame.
     void remap(CompetitorId id, const Frame& from, const Frame& to);
     // The marginal variance of each input under the whole mixture.

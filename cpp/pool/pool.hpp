@@ -92,14 +92,17 @@ class Pool {
     [[nodiscard]] const std::vector<Record>& records() const { return records_; }
     [[nodiscard]] std::vector<double> dispersion(CompetitorId id) const;
     [[nodiscard]] std::vector<double> curvature(CompetitorId id) const;
-    // The latest rows, in no order: x, y, and 1 if the row was real.
+    // The latest rows, in no order: x, y, and the row's weight if it was real.
     [[nodiscard]] const std::vector<double>& recent() const { return recent_; }
 
     // Queries (queries.cpp). `variance` may be null.
     void predict(const double* x, Workspace& work, double* mean, double* variance) const;
     // Leaves the same in `work.verdicts`.
     Contest judge(const double* x, Workspace& work) const;
-    // The same for each of `count` actions that complete a state, which is looked up once.
+    // The slopes of one output's blend at the point just judged. `mean` is that blend, whatever the prior
+    // says.
+    void gradient(const Contest& contest, int output, double mean, Workspace& work, double* slopes) const;
+    // `predict` for each of `count` actions that complete a state, which is looked up once.
     void predict_actions(std::span<const double> state, const double* actions, int count, Workspace& work,
                          double* means, double* variances) const;
     // How many real samples stand behind the prediction at x.
@@ -114,6 +117,10 @@ class Pool {
     // Learning (learning.cpp).
     [[nodiscard]] bool in_range(const double* x, const double* y) const;
     std::optional<Surprise> learn(const double* x, const double* y, bool real, Workspace& work);
+    // The same at the point just judged. A real row has a `weight`, 1 as a rule; any other has 0 and counts
+    // as 1.
+    std::optional<Surprise> learn(const Contest& contest, const double* x, const double* y, double weight,
+                                  Workspace& work);
     // Of each output, before learning, over the latest rows.
     [[nodiscard]] std::vector<double> squared_errors() const;
     // Whether errors have lately grown far past their usual size.
@@ -167,10 +174,10 @@ class Pool {
 
     // Updates the records of the active competitors, and returns the entries that are to learn.
     std::span<const int> rate(const Contest& contest, int output, Workspace& work);
-    void set_target(const double* y, bool real, Sample& sample) const;
+    void set_target(const double* y, double weight, Sample& sample) const;
     void absorb(const Contest& contest, std::span<const int> entries);
     void count_sample(CompetitorId id);
-    void remember(const double* x, const double* y, bool real);
+    void remember(const double* x, const double* y, double weight);
 
     CompetitorId append(const Box& box, const Record& record);
     std::vector<const double*> recent_rows_in(const Box& box);

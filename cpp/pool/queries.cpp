@@ -104,6 +104,34 @@ Contest Pool::judge(const double* x, Workspace& work) const {
     return contest;
 }
 
+void Pool::gradient(const Contest& contest, int output, double mean, Workspace& work, double* slopes) const {
+    const int variable = inputs() + output;
+    const float blend = frame_.scale(variable, mean);
+    work.choices.assign(inputs(), Row{});
+    auto* sums = reinterpret_cast<float*>(work.choices.data());
+    for (int i = 0; i < contest.size; ++i) {
+        const float variance = contest.variances[(output * contest.stride) + i];
+        const float share = contest.weights[i] / (variance * work.verdicts[output].relevance);
+        if (!(share > 1e-4F)) continue;
+        const float lever = share * (contest.means[(output * contest.stride) + i] - blend);
+        const float position =
+            (contest.log_samples[i] - settings_.relevance_first) / settings_.relevance_step;
+        const auto cell = static_cast<std::size_t>(std::clamp(position, 0.0F, 1e6F));
+        const auto& factors = settings_.relevance;
+        const float rise = cell + 1 < factors.size() ? factors[cell + 1] - factors[cell] : 0.0F;
+        const Pull pull{.mean = share,
+                        .variance = -lever / variance,
+                        .log_density = lever * rise / settings_.relevance_step};
+        kernels_->pull(mixtures_.layout(), mixtures_.block(0), contest, i, output, pull, sums);
+        const auto [input, log_slope] = mixtures_.taper_slope(contest.active[i], contest.sample->point);
+        sums[input * row_width] += lever * log_slope;
+    }
+    for (int d = 0; d < inputs(); ++d) {
+        const double sum = std::reduce(work.choices[d].lanes.begin(), work.choices[d].lanes.end());
+        slopes[d] = frame_.is_constant(d) ? 0.0 : sum * frame_.width(variable) / frame_.width(d);
+    }
+}
+
 void Pool::predict_actions(std::span<const double> state, const double* actions, int count, Workspace& work,
                            double* means, double* variances) const {
     select_state(state, work);

@@ -207,7 +207,7 @@ void Pool::teach(CompetitorId id, std::span<const double* const> rows, Workspace
             const double* row = rows.back();
             rows = rows.first(rows.size() - 1);
             for (int d = 0; d < inputs(); ++d) sample.point[d] = frame_.scale(d, row[d]);
-            set_target(row + inputs(), row[variables()] != 0.0, sample);
+            set_target(row + inputs(), row[variables()], sample);
         }
         const std::span entries(work.learners(count), count);
         std::iota(entries.begin(), entries.end(), 0);

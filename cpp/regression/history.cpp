@@ -1,13 +1,14 @@
 #include "regression/history.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "pool/checks.hpp"
 #include "pool/frame.hpp"
 
 namespace contend {
 
-void History::add(std::span<const double> x, std::span<const double> y) {
+void History::add(std::span<const double> x, std::span<const double> y, double weight) {
     if (seen_ < latest_rows) latest_.resize(latest_.size() + width_);
     double* slot = &latest_[seen_ % latest_rows * width_];
     const std::int64_t leaving = seen_++ - latest_rows;
@@ -20,27 +21,23 @@ void History::add(std::span<const double> x, std::span<const double> y) {
         }
         earlier_.insert(earlier_.end(), slot, slot + width_);
     }
-    std::ranges::copy(y, std::ranges::copy(x, slot).out);
+    *std::ranges::copy(y, std::ranges::copy(x, slot).out).out = weight;
 }
 
 std::vector<double> History::recollect(std::int64_t earlier, std::int64_t latest) const {
     std::vector<double> rows;
-    const auto take = [&](const std::vector<double>& kept, std::int64_t oldest, std::int64_t most) {
-        const std::int64_t size = std::ssize(kept) / width_;
-        const std::int64_t count = std::min(size, most);
-        for (std::int64_t i = 0; i < count; ++i) {
-            const double* row = &kept[(oldest + (i * size / count)) % size * width_];
-            rows.insert(rows.end(), row, row + width_);
-        }
-    };
-    take(earlier_, 0, earlier);
-    take(latest_, seen_, latest);
+    visit(earlier, latest, [&](const double* row) { rows.insert(rows.end(), row, row + width_); });
     return rows;
 }
 
-void History::restore(std::int64_t seen, std::span<const double> rows) {
+void History::restore(std::int64_t seen, std::span<const double> rows, int inputs) {
     require_between("the number of rows seen", seen, 0, 0x1p62);
-    require_all_between("a remembered value", rows, -max_magnitude, max_magnitude);
+    for (std::int64_t i = 0; const double value : rows) {
+        const std::int64_t column = i++ % width_;
+        if (column >= inputs || !std::isnan(value))
+            require_between("a remembered value", value, column + 1 < width_ ? -max_magnitude : 1e-30,
+                            max_magnitude);
+    }
     const std::int64_t latest = std::min(seen, latest_rows);
     std::int64_t stride = 1;
     while (seen - latest > stride * earlier_rows) stride *= 2;

@@ -18,11 +18,13 @@ constexpr double level_memory = 100;
 constexpr double column_memory = 2000;
 constexpr double max_error = 4;  // deviations
 
+double level_of(double value) { return std::isnan(value) ? max_magnitude : value; }
+
 }  // namespace
 
-void Levels::Mean::add(double sample, double memory) {
-    count = std::min(count + 1, memory);
-    value += (sample - value) / count;
+void Levels::Mean::add(double sample, double memory, double weight) {
+    count = std::min(count + weight, memory);
+    value += weight * (sample - value) / count;
 }
 
 Levels::Levels(int inputs, int outputs) : inputs_(inputs), noises_(outputs) {
@@ -46,20 +48,21 @@ double Levels::effect(const Column& column, std::size_t level, std::size_t outpu
 void Levels::predict(const double* x, double* effects) const {
     std::fill_n(effects, noises_.size(), 0.0);
     for (const Column& column : columns_) {
-        const auto found = column.numbers.find(x[column.input]);
+        const auto found = column.numbers.find(level_of(x[column.input]));
         if (found == column.numbers.end()) continue;
         for (std::size_t j = 0; j < noises_.size(); ++j) effects[j] += effect(column, found->second, j);
     }
 }
 
-void Levels::learn(const double* x, double* errors) {
+void Levels::learn(const double* x, double* errors, double weight) {
     if (columns_.empty()) return;
     const std::size_t outputs = noises_.size();
     std::array<std::size_t, max_inputs> levels;
     std::array<double, max_inputs> effects;
     for (std::size_t c = 0; c < columns_.size(); ++c) {
         Column& column = columns_[c];
-        const auto [entry, is_new] = column.numbers.try_emplace(x[column.input], column.values.size());
+        const auto [entry, is_new] =
+            column.numbers.try_emplace(level_of(x[column.input]), column.values.size());
         levels[c] = entry->second;
         if (!is_new) continue;
         column.values.push_back(entry->first);
@@ -72,10 +75,10 @@ void Levels::learn(const double* x, double* errors) {
         for (std::size_t c = 0; c < columns_.size(); ++c) {
             Mean& error = columns_[c].errors[(levels[c] * outputs) + j];
             const double own = std::clamp(left + effects[c], -max_error, max_error);
-            if (error.count > 0) columns_[c].agreements[j].add(own * error.value, column_memory);
-            error.add(own, level_memory);
+            if (error.count > 0) columns_[c].agreements[j].add(own * error.value, column_memory, weight);
+            error.add(own, level_memory, weight);
         }
-        noises_[j].add(left * left, column_memory);
+        noises_[j].add(left * left, column_memory, weight);
     }
     std::erase_if(columns_, [](const Column& column) {
         return column.values.size() >

@@ -1,5 +1,6 @@
 // An input whose values repeat exactly, such as a set point or a machine's number, may carry an offset for
 // each value that no smooth function follows. These are random effects on the pool's standardised errors.
+// Being missing counts as a value.
 #pragma once
 
 #include <span>
@@ -15,7 +16,7 @@ class Levels {
     // Writes each output's expected error at x.
     void predict(const double* x, double* effects) const;
     // Takes in each output's error, and replaces it by what the effects leave of it.
-    void learn(const double* x, double* errors);
+    void learn(const double* x, double* errors, double weight);
 
     [[nodiscard]] std::vector<double> state() const;
     void restore(std::span<const double> state);
@@ -26,7 +27,7 @@ class Levels {
         double count = 0.0;
         double value = 0.0;
 
-        void add(double sample, double memory);
+        void add(double sample, double memory, double weight);
     };
 
     struct Column {

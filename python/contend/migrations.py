@@ -60,7 +60,45 @@ def _fitted_q_1(state: State) -> State:
 
 
 def _regressor_1(state: State) -> State:
-    return state
+    """It had no trend, weights, gaps, categories or quarantine. The trend's sums come from the history."""
+    model = state["model"]
+    approximator, stream = model["approximator"], model["stream"]
+    inputs, outputs = len(model["lens"]["warps"]), approximator["outputs"]
+    rows = stream["history"].reshape(-1, inputs + outputs)
+    means = rows.sum(axis=0) / max(len(rows), 1)
+    products = ((rows - means).T @ (rows - means))[np.tril_indices(len(means))]
+    levels, variances, errors, _ = approximator["pool"]["moments"].reshape(outputs, 4).T
+    ones = np.ones(outputs)
+    stream = stream | {
+        "history": np.column_stack([rows, np.ones(len(rows))]).ravel(),
+        # Until its next row the trend is y's mean, which the pool fell back on, and the pool has all the say.
+        "trend_moments": np.r_[len(rows), 0, means, products],
+        "trend_fit": np.column_stack([levels, np.zeros((outputs, 2 * inputs)), 2 * variances]).ravel(),
+        "stacking": np.column_stack(
+            [min(len(rows) / 4, 1000) * ones, ones, variances, errors, errors]
+        ).ravel(),
+        "persistence": np.zeros(11 * outputs),
+        "health": np.repeat(np.sqrt(errors), 2),
+        "tails": np.zeros(outputs),
+        "gaps": np.r_[stream["range"], np.zeros(inputs)],
+        "motion": np.zeros(2 * inputs),
+        "weights": np.full(2, float(stream["counters"][0])),
+        "counters": np.r_[stream["counters"], 0, 0],
+    }
+    model = {
+        "outputs": outputs,
+        "lens": model["lens"] | {"effects": [np.empty(0)] * inputs},
+        "ramps": [],
+        "memory": model["memory"],
+        "seed": model["seed"],
+        "pool": approximator["pool"],
+        "stream": stream,
+        "quarantine": {"suspects": np.empty(0), "notes": np.empty(0), "count": 0},
+        "categories": {"codes": [], "blank": []},
+        "agenda": {"settling": 0, "audit": 2**62, "change": 2**62}
+        | {job: due for job, due in model["agenda"].items() if job != "least_error"},
+    }
+    return {"target_names": None} | state | {"model": model}
 
 
 def _online_agent_1(state: State) -> State:

@@ -1,30 +1,30 @@
 """The competitive approximator as a scikit-learn regressor that also learns one row at a time."""
 
 import os
-from math import inf
-from numbers import Real
+from math import nan
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from contend import archive
-from contend._core import COVERAGES, Lens, check_rows
+from contend._core import COVERAGES, MAX_MAGNITUDE, check_inputs, check_rows
 from contend.hints import Floats, State
+from contend.regression.categories import Categories, as_table
 from contend.regression.model import StreamModel
-from contend.regression.screening import UNWARPED
+from contend.regression.rows import Rows
+from contend.regression.screening import CLEAR, clear_lens
 
 HALF_CONFIDENCE = 10  # rows near a point
-LEAST_MEMORY = 20
 ROWS_PER_FIT = 50_000  # `fit` repeats a smaller set...
 MAX_PASSES = 4  # ...up to this often
 TRACKED = ndtri(0.5 + np.array([0, *COVERAGES]) / 2)  # half-widths of normal intervals
 # The core checks the values, and names the row at fault.
 ANY_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
-X_AND_Y = ANY_NUMBERS, {**ANY_NUMBERS, "ensure_2d": False}
 
 
 def _is_numbers(values: Any, *axes: int) -> bool:
@@ -36,6 +36,18 @@ def _names_of(values: Any) -> list[str] | None:
     """The names of a frame's columns or of a mapping's entries, if all are text."""
     names = list(values.columns if hasattr(values, "columns") else values.keys())
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _weights(given: Any, rows: int) -> Floats:
+    weights = np.ones(rows) if given is None else np.asarray(given, dtype=np.float64)
+    if weights.shape not in ((), (rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
+    weights = np.broadcast_to(weights, rows)
+    if (bad := ~((weights >= 0) & (weights <= MAX_MAGNITUDE))).any():
+        raise ValueError(
+            f"sample_weight holds {weights[bad][0]} in row {bad.argmax()}; it must be finite and not negative"
+        )
+    return weights
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -63,41 +75,63 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def __sklearn_is_fitted__(self) -> bool:
         return self._model is not None
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Start over. The rows are shuffled and repeated, unless `memory` gives their order a meaning."""
-        fresh, rows, targets = self._fresh(X, y)
+        fresh, x, targets, weights = self._fresh(X, y, sample_weight)
+        if not weights.any():
+            raise ValueError("sample_weight is zero for every row")
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(fresh.__dict__)
-        if self.memory is None:
-            self._model.learn_set(rows, targets, passes=min(ROWS_PER_FIT // len(rows), MAX_PASSES))
-        else:
-            self._model.learn(rows, targets)
+        if self.memory is not None:
+            self._model.learn(x, targets, weights)
+            return self
+        rows = Rows.of(x, targets, weights)[weights > 0]
+        if rows.weights.sum() <= ROWS_PER_FIT and not (rows.weights % 1).any():  # counts, as in scikit-learn
+            rows = rows[np.repeat(np.arange(len(rows)), rows.weights.astype(int))]
+            rows.weights[:] = 1
+        self._model.learn_set(rows, passes=min(ROWS_PER_FIT // len(rows), MAX_PASSES))
         return self
 
-    def partial_fit(self, X: ArrayLike, y: Any) -> Self:
+    def partial_fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Learn these rows once, in order. The model is the same however a stream is cut into batches."""
         if self._model is None:
-            self._start(X, y)
+            self._start(X, y, sample_weight)
         if hasattr(y, "columns") and self._has_named_targets(y):
             y = y[self._target_names]
-        if not (_is_numbers(y, 1, 2) and self._is_plain(X)):
-            X, y = validate_data(self, X, y, reset=False, validate_separately=X_AND_Y)
-        self._model.learn(X, y[:, None] if y.ndim == 1 else y)
+        if sample_weight is None and _is_numbers(y, 1, 2) and self._is_plain(X):
+            self._model.learn(X, y[:, None] if y.ndim == 1 else y)
+        else:
+            self._learn_any(self._table(X), y, sample_weight)
         return self
 
-    def learn_one(self, x: Any, y: Any) -> None:
+    def learn_one(self, x: Any, y: Any, sample_weight: float = 1.0) -> None:
         """x is a vector or a sequence, or a mapping or Series with the features' names."""
         if self._model is None:
-            self._start_from_row(x, y)
+            self._start_from_row(x, y, sample_weight)
         if type(y) is not float and hasattr(y, "keys") and self._has_named_targets(y):
             y = [y[name] for name in self._target_names or ()]
-        self._model.core.learn_one(self._by_name(x) if hasattr(x, "keys") else x, y, self._model)
+        model = self._model
+        if hasattr(x, "keys"):
+            x = self._by_name(x)
+        if model.categories.are_possible:
+            self._learn_any(self._one_row(x), np.reshape(y, (1, -1)), sample_weight)
+        else:
+            model.core.learn_one(x, y, sample_weight, model)
 
     def predict_one(self, x: Any) -> Any:
         """A float, or an array for several targets. It is 0 before the first row, as in river."""
-        if self._model is None:
+        if (model := self._model) is None:
             return 0.0
-        return self._model.core.predict_one(self._by_name(x) if hasattr(x, "keys") else x)
+        if hasattr(x, "keys"):
+            x = self._by_name(x)
+        if model.categories.are_possible:
+            x = model.categories.numbers(self._one_row(x)[0])
+        return model.core.predict_one(x)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The mean and, if asked for, the deviation of a new y around it, noise included."""
@@ -131,30 +165,88 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def support_(self) -> np.ndarray:
         """For each input, whether it is in use. One that shows no effect is left out until it does."""
         check_is_fitted(self)
-        return np.isin(range(self._model.inputs), self._model.core.lens.columns)
+        model = self._model
+        used = np.isin(range(model.inputs), model.core.lens.columns)
+        if used.all():
+            return used
+        # The trend reads every input, and may find an effect too weak for the mixtures.
+        x = model.filled(model.recollect(128, 128)).x
+        effects = np.abs(model.core.gradient(x)).mean(axis=0) * x.std(axis=0)
+        errors = model.core.predict(x, True)[1].mean(axis=0) / np.sqrt(model.core.rows_seen)
+        return np.asarray(used | (effects > CLEAR * errors[:, None]).any(axis=0))
+
+    @property
+    def n_outliers_(self) -> int:
+        """How many rows were set aside for a wild value, and not borne out by later ones."""
+        check_is_fitted(self)
+        return int(self._model.quarantine.count)
 
     def _per_target(self, values: Floats) -> Floats:
         return values[:, 0] if self._is_flat else values
 
     def _is_plain(self, X: Any) -> bool:
-        return (
-            _is_numbers(X, 2) and X.shape[1] == self._model.inputs and not hasattr(self, "feature_names_in_")
-        )
+        model = self._model
+        is_numbers = _is_numbers(X, 2) and X.shape[1] == model.inputs and not model.categories.are_possible
+        return is_numbers and not hasattr(self, "feature_names_in_")
+
+    def _table(self, X: Any, reset: bool = False) -> tuple[np.ndarray, list[int]]:
+        """X as a matrix of numbers or objects, its shape and names checked; and its declared categories."""
+        table, declared = (X, []) if issparse(X) else as_table(X)
+        if not (table.size and (_is_numbers(table, 2) or (table.dtype == object and table.ndim == 2))):
+            table = check_array(X, input_name="X", estimator=self, **ANY_NUMBERS)
+        if type(X) is np.ndarray and reset:
+            self.n_features_in_ = table.shape[1]
+        elif (
+            type(X) is not np.ndarray
+            or X.shape[1] != self.n_features_in_
+            or hasattr(self, "feature_names_in_")
+        ):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return table, declared
+
+    def _one_row(self, x: Any) -> tuple[np.ndarray, list[int]]:
+        table, inputs = as_table(x)[0], self._model.inputs
+        if table.size != inputs or table.ndim > 2:
+            raise ValueError(f"x must have shape ({inputs},), got {table.shape}")
+        return table.reshape(1, inputs), []
 
     def _rows(self, X: ArrayLike) -> Any:
         if self._model is None:
             check_is_fitted(self)
-        return X if self._is_plain(X) else validate_data(self, X, reset=False, **ANY_NUMBERS)
+        return X if self._is_plain(X) else self._model.categories.numbers(self._table(X)[0])
+
+    def _learn_any(self, given: tuple[np.ndarray, list[int]], y: Any, weights: Any) -> None:
+        def learn() -> None:
+            categories = model.categories.extended(*given)
+            rows = self._checked(categories.numbers(given[0]), y, weights, model.outputs)
+            model.categories = categories
+            model.learn(*rows)
+
+        model = self._model
+        model.core.exclusively(learn)
+
+    def _checked(self, x: Floats, y: Any, weights: Any, outputs: int | None) -> tuple[Floats, Floats, Floats]:
+        if y is None:
+            raise ValueError("Regressor requires y to be passed, but the target y is None")
+        if not (_is_numbers(y, 1, 2) and y.size):
+            y = check_array(y, input_name="y", estimator=self, ensure_2d=False, **ANY_NUMBERS)
+        if len(y) != len(x):
+            raise ValueError(f"y has {len(y)} rows, but X has {len(x)}")
+        y = y.reshape(len(y), -1)
+        check_inputs(x, x.shape[1])
+        check_rows(y, "y", outputs or y.shape[1])
+        return x, y, _weights(weights, len(x))
 
     def _by_name(self, x: Any) -> Any:
+        """An absent feature is missing."""
         if not hasattr(self, "feature_names_in_"):
             if isinstance(x, dict):
                 raise ValueError("x is a dict, but the model was not started on features with text names")
             return x
         names = self.feature_names_in_.tolist()
-        if len(x) != len(names) or not all(name in x for name in names):
+        if len(x) != sum(name in x for name in names):
             raise ValueError(f"x has the features {list(x.keys())}, but the model knows {names}")
-        return [x[name] for name in names]
+        return [x.get(name, nan) for name in names]
 
     def _has_named_targets(self, y: Any) -> bool:
         names, known = _names_of(y), self._target_names
@@ -164,41 +256,35 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             raise ValueError(f"y has the targets {names}, but the model knows {known}")
         return True
 
-    def _fresh(self, X: Any, y: Any) -> tuple[Self, Floats, Floats]:
+    def _fresh(self, X: Any, y: Any, weights: Any) -> tuple[Self, Floats, Floats, Floats]:
         """An untrained twin in the shape of these rows, and the rows, checked. Changes nothing."""
-        if not (self.memory is None or (isinstance(self.memory, Real) and LEAST_MEMORY <= self.memory < inf)):
-            raise ValueError(f"memory must be None or at least {LEAST_MEMORY} rows, got {self.memory!r}")
         fresh = object.__new__(type(self))
-        if _is_numbers(X, 2) and _is_numbers(y, 1, 2) and X.size and y.size:
-            rows, targets, fresh.n_features_in_ = X, y, X.shape[1]
-        else:
-            rows, targets = validate_data(fresh, X, y, validate_separately=X_AND_Y)
+        table, declared = fresh._table(X, reset=True)
+        inputs = table.shape[1]
+        lens = clear_lens(inputs)
+        categories = Categories({}, frozenset(range(inputs))).extended(table, declared)
+        x, targets, weights = fresh._checked(categories.numbers(table), y, weights, None)
         fresh._target_names = _names_of(y) if hasattr(y, "columns") else None
-        fresh._is_flat = targets.ndim == 1
-        targets = targets.reshape(len(targets), -1)
-        if len(targets) != len(rows):
-            raise ValueError(f"y has {len(targets)} rows, but X has {len(rows)}")
+        fresh._is_flat = np.asarray(y).ndim == 1
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        lens = Lens(range(rows.shape[1]), [UNWARPED] * rows.shape[1])
-        fresh._model = StreamModel.untrained(lens, targets.shape[1], self.memory, seed)
-        check_rows(rows, "X", rows.shape[1])
-        check_rows(targets, "y", targets.shape[1])
-        return fresh, rows, targets
+        fresh._model = StreamModel(lens, targets.shape[1], self.memory, seed)
+        fresh._model.categories = categories
+        return fresh, x, targets, weights
 
     def _start(
-        self, X: Any, y: Any, names: list[str] | None = None, targets: list[str] | None = None
+        self, X: Any, y: Any, weights: Any, names: list[str] | None = None, targets: list[str] | None = None
     ) -> None:
-        learned = self._fresh(X, y)[0].__dict__
+        learned = self._fresh(X, y, weights)[0].__dict__
         if targets is not None:
             learned["_target_names"] = targets
         if names is not None:
             learned = {"feature_names_in_": np.array(names, dtype=object), **learned}
         self.__dict__.update(learned | self.__dict__)  # of two threads that start at once, the first wins
 
-    def _start_from_row(self, x: Any, y: Any) -> None:
+    def _start_from_row(self, x: Any, y: Any, weight: float) -> None:
         names, targets = (_names_of(row) if hasattr(row, "keys") else None for row in (x, y))
         x = [x[name] for name in names] if names else self._by_name(x)
-        self._start([x], [[y[name] for name in targets] if targets else y], names, targets)
+        self._start([x], [[y[name] for name in targets] if targets else y], weight, names, targets)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model in contend's own format, which holds no pickle. `contend.load` reads it."""
@@ -213,7 +299,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         model = StreamModel.from_state(state["model"])
         regressor = cls(memory=model.memory, random_state=state["seed"])
         regressor._model, regressor._is_flat = model, bool(state["is_flat"]) and model.outputs == 1
-        regressor.n_features_in_, regressor._target_names = model.inputs, state.get("target_names")
+        regressor.n_features_in_, regressor._target_names = model.inputs, state["target_names"]
         if state["names"] is not None:
             regressor.feature_names_in_ = np.array(state["names"], dtype=object).reshape(model.inputs)
         return regressor
+
+
+def widened(regressor: Regressor, inputs: int) -> Regressor:
+    """One with further inputs, which has learned the rows that this one remembers."""
+    wider = Regressor(memory=regressor.memory, random_state=regressor.random_state)
+    if regressor._model is not None:
+        wider._model, wider._is_flat = regressor._model.widened(inputs), regressor._is_flat
+        wider.n_features_in_ = inputs
+    return wider

@@ -1,8 +1,7 @@
 """`contend.Regressor` for river's pipelines and evaluations."""
 
+from math import nan
 from typing import Any
-
-import numpy as np
 
 from contend import extras, regressor
 
@@ -10,7 +9,7 @@ base = extras.require("river.base", "river")
 
 
 class Regressor(base.Regressor):  # type: ignore[name-defined, misc]
-    """Competing Gaussian mixtures on numeric features. As in river's linear models, a missing feature is 0.
+    """Competing Gaussian mixtures on numbers and categories. A missing feature is marginalised.
 
     Parameters
     ----------
@@ -26,21 +25,17 @@ class Regressor(base.Regressor):  # type: ignore[name-defined, misc]
         self.model = regressor.Regressor(memory=memory, random_state=seed)  # has intervals and the rest
         self.features: dict[Any, None] = {}  # in the order of the model's columns
 
-    def learn_one(self, x: dict[Any, Any], y: float) -> None:
+    def learn_one(self, x: dict[Any, Any], y: float, w: float = 1.0) -> None:
         if x.keys() <= self.features.keys() and self.features:
-            self.model.learn_one([x.get(name, 0.0) for name in self.features], y)
+            self.model.learn_one([x.get(name, nan) for name in self.features], y, w)
         elif x:
-            self._learn_with_new_features(x, y)
+            self._learn_with_new_features(x, y, w)
 
     def predict_one(self, x: dict[Any, Any]) -> float:
-        return self.model.predict_one([x.get(name, 0.0) for name in self.features])
+        return self.model.predict_one([x.get(name, nan) for name in self.features])
 
-    def _learn_with_new_features(self, x: dict[Any, Any], y: float) -> None:
-        """A wider model learns the rows that this one remembers, and takes its place."""
+    def _learn_with_new_features(self, x: dict[Any, Any], y: float, w: float) -> None:
         features = self.features | dict.fromkeys(sorted(x.keys() - self.features.keys(), key=repr))
-        model = regressor.Regressor(memory=self.memory, random_state=self.seed)
-        if self.features:
-            rows, targets = self.model._model.recollect()
-            model.partial_fit(np.pad(rows, [(0, 0), (0, len(features) - len(self.features))]), targets[:, 0])
-        model.learn_one([x.get(name, 0.0) for name in features], y)
+        model = regressor.widened(self.model, len(features))
+        model.learn_one([x.get(name, nan) for name in features], y, w)
         self.model, self.features = model, features

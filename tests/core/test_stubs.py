@@ -13,7 +13,9 @@ def test_each_stub_has_as_many_parameters_as_its_function():
     classes = {node.name: node for node in stubs if isinstance(node, ast.ClassDef)}
     bodies = {_core: stubs}
     for name in classes.keys() & vars(_core).keys():
-        inherited = [node for base in classes[name].bases for node in classes[base.id].body]
+        inherited = [
+            node for base in classes[name].bases if base.id in classes for node in classes[base.id].body
+        ]
         bodies[getattr(_core, name)] = inherited + classes[name].body
     assert _core.Pool in bodies
     for owner, body in bodies.items():

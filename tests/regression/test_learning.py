@@ -1,11 +1,8 @@
 """What the regressor learns from awkward streams, and how honest it is about it."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 
-from contend._core import Lens
 from streams import error, learned, ripple, sample
 
 
@@ -38,7 +35,7 @@ def test_confidence_tells_no_data_from_noise_and_intervals_hold_in_both_halves()
 
     model, (X, y) = learned(*noisy(0)), noisy(10)
     hole, loud = model.confidence([[-0.5, 0], [0.5, 0]])
-    assert hole < 0.5 and loud > 0.8
+    assert hole < 0.5 and loud > 0.9
     means, deviations = model.predict(X, return_std=True)
     for half in (X[:, 0] < 0, X[:, 0] > 0):
         assert 0.87 < np.mean((np.abs(y - means) < 1.645 * deviations)[half]) < 0.93
@@ -67,7 +64,7 @@ def test_degenerate_columns_and_targets():
         (np.tile(X[:3], (300, 1)), np.tile(y[:3], 300), 0.01),
         (X, np.full(4000, 7.0), 1e-6),
         (np.ones_like(X), np.zeros(4000), 1e-6),
-        (np.column_stack([X[:, 0], X, np.full(4000, 5.0)]), ripple(X), 0.05),
+        (np.column_stack([X[:, 0], X, np.full(4000, 5.0)]), ripple(X), 0.025),
     ]:
         model = learned(rows, targets)
         means, deviations = model.predict(rows, return_std=True)
@@ -77,9 +74,9 @@ def test_degenerate_columns_and_targets():
 
 def test_useless_inputs_are_left_out(model):
     wide = learned(*sample(8000, inputs=8))
-    assert wide.support_[:2].all() and wide.support_[2:].sum() <= 1  # chance may keep one for a while
+    assert wide.support_.tolist() == [True, True] + 6 * [False]
     assert error(wide) < 1.5 * error(model)
-    far = [100.0 * ~wide.support_]
+    far = [[0, 0, 0, 0, 0, 0, 0, 100]]
     assert wide.confidence(far) < 0.01 and wide.predict(far, return_std=True)[1] > 0.45
 
 
@@ -136,14 +133,7 @@ def test_a_rare_second_regime_far_away_is_learned():
     X, y = sample(20_000)
     rare, offset = np.arange(3000, 20_000, 8), np.array([16, 6]) * np.pi  # whole periods
     X[rare] += offset
-    assert error(learned(X, y), where=lambda X: X + offset) < 0.1  # about 1 without a cover of its own
-
-
-@pytest.mark.parametrize("row", [20, 1000])
-def test_one_wild_input_does_no_harm(model, row):
-    X, y = sample(8000)
-    X[row] = 1e4, -300
-    assert error(learned(X, y)) < 1.5 * error(model)
+    assert error(learned(X, y), where=lambda X: X + offset) < 0.02  # about 1 without a cover of its own
 
 
 def test_heavy_tails_are_compressed_only_where_that_helps():
@@ -169,7 +159,9 @@ def test_an_abrupt_change_is_followed():
 def test_a_short_memory_follows_a_slow_drift_and_a_long_one_is_better_without():
     X, y = sample(40_000)
     drift = np.linspace(-2, 0, len(y))
-    assert error(learned(X, y + drift, memory=1000)) < 0.5 * error(learned(X, y + drift))
+    assert error(learned(X, y + drift, memory=1000)) < 0.04 > error(learned(X, y + drift))
+    tilt = drift * X[:, 0]  # which the last row's error does not give away
+    assert error(learned(X, y + tilt, memory=1000)) < 0.5 * error(learned(X, y + tilt))
     assert error(learned(X, y)) < 0.5 * error(learned(X, y, memory=1000))
 
 
@@ -183,10 +175,9 @@ def test_offsets_of_repeated_values_are_learned_only_where_they_exist(model):
 
 
 def test_what_it_keeps_of_a_stream_is_bounded_even_and_in_order():
-    rows = np.arange(60_000.0)
-    model = learned(np.sin(rows)[:, None], rows)._model
-    kept = model.recollect()[1].ravel()
-    assert kept.tolist() == [*range(0, 60_000 - 2048, 4), *range(60_000 - 2048, 60_000)]
+    X, y = sample(60_000)
+    kept = learned(X, y)._model.recollect().y.ravel()
+    assert kept.tolist() == y[[*range(0, 60_000 - 2048, 4), *range(60_000 - 2048, 60_000)]].tolist()
 
 
 def test_streams_with_drift_rising_noise_and_heavy_tails_are_learned_to_their_end():
@@ -202,11 +193,10 @@ def test_streams_with_drift_rising_noise_and_heavy_tails_are_learned_to_their_en
         assert np.isfinite(learned(X, y).predict(X[:50], return_std=True)).all(), seed
 
 
-def test_learning_the_history_again_never_starts_over_in_its_turn():
-    X, y = sample(12_000, inputs=4, noise=0)
-    y += np.where(np.arange(12_000) < 1500, 0.03, 0.3) * np.random.default_rng(1).normal(size=12_000)
-    model = learned(X, y)._model
-    start_over, calls = type(model)._start_over, []
-    with mock.patch.object(type(model), "_start_over", lambda *given: (calls.append(1), start_over(*given))):
-        model._start_over(Lens(range(4), model.core.lens.warps), X, y[:, None])
-    assert len(calls) == 1
+def test_a_rise_of_the_noise_does_not_start_over_without_end():
+    rng = np.random.default_rng(9)
+    X = rng.uniform(-1, 1, (20_000, 4))
+    cross = np.exp(-np.square(X[:, :2]) @ [[10, 0, 5], [0, 50, 5]]) * [1, 1, 1.25]
+    truth = cross.max(axis=1) + 0.05 * X[:, 2]
+    y = truth + rng.normal(size=len(X)) * np.where(np.arange(len(X)) < rng.integers(600, 3000), 0.03, 0.3)
+    assert np.std(learned(X, y).predict(X) - truth) < 0.06

@@ -114,7 +114,7 @@ def test_two_targets_in_different_units():
 def test_a_bad_value_names_its_place_and_changes_nothing(bad, method):
     X, y = sample(300)
     bad_X, bad_y = X.copy(), y.copy()
-    bad_X[217, 1] = bad_y[33] = bad
+    bad_X[217, 1], bad_y[33] = np.inf if np.isnan(bad) else bad, bad
     trained, untrained = learned(X, y), Regressor()
     before = trained._model.state()
     for model in (trained, untrained):
@@ -122,6 +122,8 @@ def test_a_bad_value_names_its_place_and_changes_nothing(bad, method):
             getattr(model, method)(bad_X, y)
         with pytest.raises(ValueError, match=r"y holds .* in row 33"):
             getattr(model, method)(X, bad_y)
+        with pytest.raises(ValueError, match=r"sample_weight holds .* in row 5"):
+            getattr(model, method)(X, y, np.where(np.arange(300) == 5, bad, 1))
         with pytest.raises(ValueError, match="y has 299 rows, but X has 300"):
             getattr(model, method)(X, y[1:])
         with pytest.raises(ValueError, match="column 1"):

@@ -3,6 +3,7 @@
 from math import inf
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from contend.approximators.lifecycle import ROOT, Lifecycle
 from contend.hints import Floats
@@ -21,6 +22,14 @@ def is_creeping(before: Floats, latest: Floats) -> bool:
     return bool(
         (_strays(before, latest).any(axis=0) & (np.ptp(latest, axis=0) < span / 4) & (gap < span / 2)).any()
     )
+
+
+def unvisited(old: Floats, latest: Floats) -> np.ndarray:
+    """Which old rows lie much further from the latest ones than any of those does from the others."""
+    scales = latest.std(axis=0) + 1e-3 * np.ptp(old, axis=0) + 1e-100
+    tree = KDTree(latest / scales)
+    reach = 1.5 * np.quantile(tree.query(tree.data, 2)[0][:, 1], 0.99)
+    return np.asarray(np.isinf(tree.query(old / scales, distance_upper_bound=reach + 1e-9)[0]))
 
 
 def _strays(before: Floats, latest: Floats, slack: Floats | float = 0) -> np.ndarray:

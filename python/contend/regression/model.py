@@ -1,186 +1,268 @@
-"""A competitive approximator on an endless stream, and the upkeep that the core calls for now and then."""
+"""A learner that may start over: without a wild row, through a better lens, or after a change."""
 
-from dataclasses import asdict, dataclass, replace
-from math import exp, inf
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from contend._core import EARLIER_ROWS, LATEST_ROWS, Lens, Stream
-from contend.approximators import CompetitiveApproximator, Settings
+from contend._core import EARLIER_ROWS, LATEST_ROWS, UNGUARDED_ROWS, Lens, Origin
+from contend.approximators.lifecycle import NEVER
+from contend.blas import one_thread
+from contend.checks import require_whole
 from contend.hints import Floats, State
 from contend.regression import screening
-from contend.regression.ground import Settler, is_creeping
+from contend.regression.categories import Categories
+from contend.regression.ground import is_creeping, unvisited
+from contend.regression.learner import FIRST_LOOK, Agenda, Learner
+from contend.regression.outliers import Quarantine, lapse, wild_among
+from contend.regression.rows import Rows
+from contend.regression.terms import curved_terms
 
-# (19) and (20) find no competitor to remove in regression, so there are no reviews.
-SETTINGS = Settings(cooldown=0.01, seniority=1000, output_floor=0.001, redundancy=0)
-SPREAD = 0.5  # of a new Gaussian, over the side of its equal share of a box
-FIRST_LOOK = 256  # rows
-LONGEST_WAIT = 4096  # rows between looks
-SCREENING_PACE = 4  # the stream grows this many times from one screening to the next
-SETTLE = 128  # rows from a far input until it is clear whether the stream has moved
-BURST = 128  # real rows between rehearsals
-REHEARSALS = 2  # for each of them
-FADE = 2  # sample counts fade over this many times `memory`
-
-
-@dataclass
-class Agenda:
-    """Row counts at which each job is next due, and what the last look found."""
-
-    look: int = FIRST_LOOK
-    screening: int = 2 * FIRST_LOOK
-    settling: int = 0
-    least_error: float = inf  # since the last screening
-    is_travelling: bool = False
+PACE = 4  # the stream grows this many times from one audit or screening to the next
+# Rows from a change until a fresh model is tried, and how many of them it learns.
+TRIALS = {768: 704, LATEST_ROWS: LATEST_ROWS // 2}
+CLEAR_WIN = 0.7  # of the error
+CONTRADICTION = 1.5  # times a fresh model's own error, that it makes on the rows before a true change
+EXPLAINED = 6  # deviations
+FEW_ROWS = 500  # for each input: the pool needs the help of a curved trend
+TERM_ROWS = 4096  # suffice to choose its terms
 
 
-class StreamModel(Settler):
-    """`core` learns and predicts; this is its lifecycle, with `tend` as one more event."""
-
+class StreamModel(Learner):
     def __init__(
-        self, lens: Lens, approximator: CompetitiveApproximator, memory: float | None, seed: int
+        self,
+        lens: Lens,
+        outputs: int,
+        memory: float | None,
+        seed: int,
+        ramps: Sequence[tuple[int, int, float, float]] = (),
     ) -> None:
-        super().__init__(approximator.pool, approximator.settings)
-        self.inputs, self.outputs = len(lens.warps), approximator.outputs
-        self.approximator, self.memory, self._seed = approximator, memory, seed
-        self.core = Stream(self._pool, lens)
-        self._agenda = Agenda()
-        self._may_start_over = True
+        super().__init__(lens, outputs, memory, seed, ramps)
+        self.categories = Categories({}, frozenset(range(self.inputs)))
+        self.quarantine = Quarantine.empty(self.inputs, outputs)
+        self._audit, self._screening = UNGUARDED_ROWS, 2 * FIRST_LOOK  # rows at which they are due
+        self._change = NEVER  # the row at which errors rose
+        self._holds_trials = True
 
-    @classmethod
-    def untrained(cls, lens: Lens, outputs: int, memory: float | None, seed: int) -> Self:
-        inputs = len(lens.columns)
-        settings = replace(SETTINGS, initial_spread=SPREAD * SETTINGS.gaussians ** (-1 / inputs))
-        return cls(lens, CompetitiveApproximator(inputs, outputs, settings, seed), memory, seed)
+    def learn(self, x: Floats, y: Floats, weights: Floats | None = None) -> None:
+        self.core.learn(x, y, weights, Origin.FRESH, self)
 
-    def learn(self, x: Floats, y: Floats) -> None:
-        self.core.learn(x, y, self)
-
-    def learn_set(self, x: Floats, y: Floats, passes: int) -> None:
+    def learn_set(self, rows: Rows, passes: int) -> None:
         """Rows whose order means nothing. Some come only at the end, to calibrate the finished model."""
         rng = self._random()
-        late, early = np.split(rng.permutation(len(x)), [min(len(x) // 4, LATEST_ROWS)])
-        self.learn(x[early], y[early])
-        for _ in range(passes - 1):
-            rng.shuffle(early)
-            self.rehearse(x[early], y[early])
-        self.learn(x[late], y[late])
+        rows, cut = rows.scrambled(rng), min(len(rows) // 4, LATEST_ROWS)
+        early, late = rows[cut + rng.permutation(len(rows) - cut)], rows[rng.permutation(cut)]
+        self.learn(early.x, early.y, early.weights)
+        if self.categories.codes:
+            self._screen()
+        if passes > 1:
+            accepted = self.filled(self.recollect())
+            for _ in range(passes - 1):
+                self.rehearse(accepted.drawn(rng))
+        is_curved = len(rows) <= FEW_ROWS * self.inputs and self._bend_trend()
+        self.core.reopen_stacking()
+        self.learn(late.x, late.y, late.weights)
+        self._hear_appeals()
+        if is_curved:
+            self._bend_trend()
 
-    def rehearse(self, x: Floats, y: Floats) -> None:
-        """Learn rows again. They tell nothing of how large errors are on new rows."""
-        self.approximator.learn(self.core.lens.view(x), y, real=False)
+    def _hear_appeals(self) -> None:
+        """The suspects were judged by a model that knew less."""
+        suspects = self.quarantine.suspects
+        means, deviations = self.core.predict(suspects.x, True)
+        assert deviations is not None
+        is_explained = (np.abs(suspects.y - means) < EXPLAINED * deviations).all(axis=1)
+        self.relearn(
+            self.quarantine.acquit(is_explained & (self.core.support(suspects.x) > 1)), in_order=False
+        )
 
-    def recollect(self, earlier: int = EARLIER_ROWS, latest: int = LATEST_ROWS) -> tuple[Floats, Floats]:
-        rows = self.core.recollect(earlier, latest)
-        return rows[:, : self.inputs], rows[:, self.inputs :]
+    def _bend_trend(self) -> bool:
+        rows = self.filled(self.recollect())
+        rows = Rows.of(self.core.lens.encode(rows.x), rows.y, rows.weights)
+        table, counts = np.unique(rows.table[-TERM_ROWS:], axis=0, return_counts=True)  # a repeat is no news
+        different = Rows(table, self.inputs)
+        with one_thread():
+            ramps = curved_terms(different.x, different.y, different.weights * counts)
+        self.core.fit_trend(ramps, rows.x, rows.y, rows.weights)
+        return bool(ramps)
 
-    def extend(self, sample: list[float]) -> None:
+    def widened(self, inputs: int) -> "StreamModel":
+        wider, rows = (
+            StreamModel(screening.clear_lens(inputs), self.outputs, self.memory, self._seed),
+            self.recollect(),
+        )
+        wider.categories = Categories(
+            self.categories.codes, self.categories.blank | set(range(self.inputs, inputs))
+        )
+        wider.quarantine.count = self.quarantine.count
+        x = np.pad(rows.x, [(0, 0), (0, inputs - self.inputs)], constant_values=np.nan)
+        wider.relearn(Rows.of(x, rows.y, rows.weights))
+        return wider
+
+    def doubt(self, row: list[float], column: int, offset: float) -> None:
+        """The core has passed over a row, since the value in this column lies so far off."""
+        self._judge(Rows(np.array([row]), self.inputs), self.core.rows_seen, column, offset)
+
+    def _judge(self, suspect: Rows, time: int, column: int, offset: float) -> None:
+        if freed := self.quarantine.admit(suspect, time, column, offset, self.recollect(128, 128)):
+            self.relearn(freed, in_order=False)
+
+    def tend(self, has_woken_input: bool) -> None:
+        if has_woken_input:
+            self._take_in_woken_inputs()
+        if self.core.rows_seen >= self._audit:
+            self._audit_first_rows()
+        self._watch_errors()
+        if (rows := self.core.rows_seen) >= self._screening:
+            # A new lens often shows what else to change.
+            self._screening = rows * (2 if self._screen() else PACE)
+        super().tend(False)
+
+    def _dues(self) -> tuple[int, ...]:
+        return *super()._dues(), self._audit, self._screening, *(self._change + age for age in TRIALS)
+
+    def _watch_errors(self) -> None:
+        """While they stay high, a left-out input may have come to matter, or everything has changed."""
         rows = self.core.rows_seen
-        if rows > FIRST_LOOK and self._fence(sample) and self._agenda.settling < rows:
-            self._agenda.settling = rows + SETTLE
-            self.core.schedule_tending(0)
-        super().extend(sample)
+        if (age := rows - self._change) in TRIALS and self._holds_trials:
+            self._try_fresh_model(TRIALS[age])
+        if age == max(TRIALS):
+            self.core.accept_errors()
+        if not self.core.is_poor:
+            self._change = NEVER
+        elif self._change == NEVER:
+            self._change = rows
+            if self._pool.inputs < self.inputs:
+                self._screening = min(self._screening, rows + LATEST_ROWS // 2)
 
-    def adapt(self) -> None:
-        rows, agenda = self.core.rows_seen, self._agenda
-        soon = rows + LATEST_ROWS // 2
-        if self._pool.inputs < self.inputs and soon < agenda.screening:  # a left-out one may be why
-            agenda.screening, agenda.look = soon, min(agenda.look, soon)
-            self.core.schedule_tending(0)
-        if rows > agenda.settling:  # errors on new ground say nothing of the old
-            super().adapt()
-
-    def tend(self) -> None:
-        rows, agenda = self.core.rows_seen, self._agenda
-        if rows == agenda.settling:
-            self._follow()
-        if rows >= agenda.look:
-            self._look(rows)
-        wait = min(due for due in (agenda.look, agenda.settling) if due > rows) - rows
-        if self.memory is not None:
-            wait = min(wait, int(self.memory / 8) + 1)
-            self._pool.fade(exp(-wait / (FADE * self.memory)))
-        elif agenda.is_travelling:
-            # EM drags the Gaussians along with such a stream, unless old rows hold them in place.
-            wait = min(wait, BURST)
-            x, y = self.recollect()
-            chosen = self._random().integers(len(x), size=REHEARSALS * wait)
-            self.rehearse(x[chosen], y[chosen])
-        self.core.schedule_tending(rows + wait)
-
-    def _follow(self) -> None:
-        """Decide what the far input meant."""
-        before, latest = np.split(self.core.lens.view(self.recollect(earlier=256)[0]), [-SETTLE])
-        if self.memory is None and self._may_start_over and is_creeping(before, latest):
+    def _follow(self, before: Floats, latest: Floats) -> None:
+        if self.memory is None and is_creeping(before, latest):
             # Births thin out as a stream goes on, so most competitors would stay where it began.
-            x, y = self.recollect()
-            order = self._random().permutation(len(x))
-            self._start_over(self.core.lens, x[order], y[order])
+            rows = self.recollect()
+            self._start_over(self.core.lens, rows[self._random().permutation(len(rows))], in_order=False)
         else:
-            self._settle(before, latest)
+            super()._follow(before, latest)
 
-    def _look(self, rows: int) -> None:
-        agenda = self._agenda
-        error = float(np.exp(np.log(np.add(self._pool.squared_errors(), 1e-300)).mean()))
-        if rows >= agenda.screening:
-            pace = 2 if self._screen(rows) else SCREENING_PACE  # a new lens often shows what else to change
-            agenda.screening, agenda.least_error = pace * rows, error
-        elif error > 2 * agenda.least_error:  # an input that was left out may have come to matter
-            agenda.screening = min(agenda.screening, rows + LATEST_ROWS)
-        else:
-            agenda.least_error = min(agenda.least_error, error)
-        agenda.is_travelling = self._has_left_most_behind(rows)
-        agenda.look = min(rows + min(rows, LONGEST_WAIT), agenda.screening)
+    def _take_in_woken_inputs(self) -> None:
+        lens, rows = self.core.lens, self.recollect()
+        x = self.filled(rows).x
+        woken = np.flatnonzero((x[:-1] == x[0]).all(axis=0) & (x[-1] != x[0])).tolist()
+        self._start_over(Lens(sorted({*lens.columns, *woken}), lens.warps, lens.effects), rows)
 
-    def _has_left_most_behind(self, rows: int) -> bool:
-        """Whether, along some input, most rows lie outside the span of the last eighth of them."""
-        latest = 256 * min(rows, LATEST_ROWS) // rows
-        x = self.core.lens.view(self.recollect(256 - latest, latest)[0])
-        late = x[-32:]
-        return bool(((x < late.min(axis=0)) | (x > late.max(axis=0))).mean(axis=0).max() > 0.5)
+    def _audit_first_rows(self) -> None:
+        """They were learned before the core could tell what is wild."""
+        self._audit = PACE * self._audit if self._audit < FIRST_LOOK else NEVER
+        rows = self.recollect()
+        complete = self.filled(rows)
+        cells = wild_among(complete.x, complete.y) & ~np.isnan(rows.table[:, :-1])
+        cells[:, list(self.categories.codes)] = False
+        wild = cells.any(axis=1)
+        if (
+            not wild.any() or wild.sum() > len(rows) // 4 or (wild[2:] & wild[1:-1] & wild[:-2]).any()
+        ):  # a level
+            return
+        self._start_over(self.core.lens, rows[~wild])
+        self.core.forget_all_but(rows.table[~wild])
+        self.quarantine.forget_acquitted()
+        offsets = complete.table - np.median(complete.table, axis=0)
+        for row in np.flatnonzero(wild).tolist():
+            column = int(cells[row].argmax())
+            self._judge(rows[[row]], row, column, offsets[row, column])
 
-    def _screen(self, rows: int) -> bool:
+    def _screen(self) -> bool:
         """Choose the lens anew. If it changes, learn the history again through the new one, and say so."""
-        if not self._may_start_over:
-            return False
-        x, y = self.recollect(earlier=LATEST_ROWS)
-        is_whole = rows <= EARLIER_ROWS + LATEST_ROWS  # starting over loses nothing
-        lens = screening.better_lens(self.approximator, self.core.lens, x, y, is_whole, self._random())
+        rng, old = self._random(), self.core.lens
+        rows = self.filled(self.recollect(earlier=LATEST_ROWS).thinned(rng))
+        is_whole = self.core.rows_seen <= EARLIER_ROWS + LATEST_ROWS  # starting over loses nothing
+        lens = screening.better_lens(
+            self._pool, old, rows.x, rows.y, is_whole, list(self.categories.codes), rng
+        )
         if lens is not None:
-            self._start_over(lens, *self.recollect())
+            self._start_over(lens, self.recollect())
         return lens is not None
 
-    def _start_over(self, lens: Lens, x: Floats, y: Floats) -> None:
-        twin = self.untrained(lens, self.outputs, self.memory, self._seed)
-        twin._may_start_over = False
-        twin.learn(x, y)
-        self.core.adopt(twin.core)
-        self.approximator.settings = twin.approximator.settings
+    def _try_fresh_model(self, count: int) -> None:
+        """If so many rows since a change predict better alone, forget the old ones that they contradict."""
+        rows = self.filled(self.recollect())
+        old, latest = rows[:-count], rows[-count:]
+        fresh = self._fresh_model(latest)
+        errors = fresh.core.latest_errors() + 1e-300
+        if not old or np.mean(errors / (self.core.latest_errors() + 1e-300)) > CLEAR_WIN:
+            return
+        is_kept = unvisited(self.core.lens.view(old.x), self.core.lens.view(latest.x))
+        misses, is_lapse = (
+            np.abs(fresh.core.predict(old.x, False)[0] - old.y)[~is_kept],
+            lapse(rows.y)[:-count],
+        )
+        if is_kept.all() or not (np.median(misses, axis=0) > CONTRADICTION * errors).any():
+            if not is_lapse.any():
+                return
+            is_kept[:] = True
+        kept = old[is_kept & ~is_lapse] + latest
+        if len(kept) > count:
+            fresh = self._fresh_model(kept[self._random().permutation(len(kept))], in_order=False)
+        self.core.adopt(fresh.core)
+        self.core.forget_all_but(kept.table)
+        self._agenda, self._screening, self._change = fresh._agenda, fresh._screening, NEVER
+        self.quarantine = Quarantine.empty(self.inputs, self.outputs, self.quarantine.count)
 
-    def _random(self) -> np.random.Generator:
-        return np.random.default_rng([self._seed, self.core.rows_seen])
+    def _fresh_model(self, rows: Rows, in_order: bool = True) -> "StreamModel":
+        fresh = StreamModel(screening.clear_lens(self.inputs), self.outputs, self.memory, self._seed)
+        fresh.categories, fresh._audit = self.categories, NEVER
+        fresh._holds_trials = False
+        fresh.relearn(rows, in_order)
+        return fresh
+
+    def _start_over(self, lens: Lens, rows: Rows, in_order: bool = True) -> None:
+        ramps = self.core.ramps if lens.effects == self.core.lens.effects else []
+        twin = Learner(lens, self.outputs, self.memory, self._seed, ramps)
+        twin.relearn(self.filled(rows), in_order)
+        self.core.adopt(twin.core)
 
     def state(self) -> State:
         def gather() -> State:
+            lens, agenda = self.core.lens, self._agenda
             return {
-                "lens": {"columns": self.core.lens.columns, "warps": np.array(self.core.lens.warps)},
+                "outputs": self.outputs,
+                "lens": {
+                    "columns": lens.columns,
+                    "warps": np.array(lens.warps),
+                    "effects": [np.array(own) for own in lens.effects],
+                },
+                "ramps": [list(ramp) for ramp in self.core.ramps],
                 "memory": self.memory,
                 "seed": self._seed,
-                "approximator": self.approximator.state(),
+                "pool": self._pool.state(),
                 "stream": self.core.state(),
-                "agenda": asdict(self._agenda),
+                "quarantine": self.quarantine.state(),
+                "categories": self.categories.state(),
+                "agenda": {
+                    "look": agenda.look,
+                    "settling": agenda.settling,
+                    "is_travelling": agenda.is_travelling,
+                    "audit": self._audit,
+                    "screening": self._screening,
+                    "change": self._change,
+                },
             }
 
         return self.core.exclusively(gather)
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        approximator = CompetitiveApproximator.from_state(state["approximator"])
-        lens = Lens(state["lens"]["columns"], state["lens"]["warps"].tolist())
-        model = cls(lens, approximator, state["memory"], state["seed"])
+        saved = state["lens"]
+        lens = Lens(saved["columns"], saved["warps"].tolist(), [own.tolist() for own in saved["effects"]])
+        model = cls(lens, state["outputs"], state["memory"], state["seed"], state["ramps"])
+        model._pool.restore(state["pool"])
         model.core.restore(state["stream"])
-        model._agenda = Agenda(**state["agenda"])
+        model.quarantine = Quarantine.from_state(state["quarantine"], model.inputs, model.outputs)
+        model.categories = Categories.from_state(state["categories"], model.inputs)
+        agenda = state["agenda"]
+        look, settling, model._audit, model._screening, model._change = (
+            require_whole(job, agenda[job], most=NEVER)
+            for job in ("look", "settling", "audit", "screening", "change")
+        )
+        model._agenda = Agenda(look, settling, bool(agenda["is_travelling"]))
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:

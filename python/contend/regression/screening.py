@@ -5,9 +5,10 @@ Every useless input multiplies the space that the Gaussians must divide, so it p
 
 import numpy as np
 
-from contend._core import Lens
+from contend._core import Lens, Pool
 from contend.approximators import CompetitiveApproximator, Settings
 from contend.hints import Floats
+from contend.regression.categories import MAX_CATEGORIES
 
 SCOUT = Settings(cooldown=0.02, max_competitors=80, redundancy=0)
 PROBES = 48  # rows, for the quick look
@@ -18,38 +19,92 @@ HEAVY = 7  # a column's span over that of its densest half: 3.5 for a normal one
 UNWARPED = (0.0, 0.0)
 
 
+def clear_lens(inputs: int) -> Lens:
+    return Lens(range(inputs), [UNWARPED] * inputs, [[]] * inputs)
+
+
 def better_lens(
-    model: CompetitiveApproximator,
+    pool: Pool,
     lens: Lens,
     x: Floats,
     y: Floats,
     may_simplify: bool,
+    categorical: list[int],
     rng: np.random.Generator,
 ) -> Lens | None:
-    """For `model`, which sees x through `lens`. Unless `may_simplify`, only a missed input changes it."""
-    kept, warps, seen = lens.columns, lens.warps, lens.view(x)
+    """For `pool`, which sees x through `lens`. Unless `may_simplify`, only a missed input changes it."""
+    kept, warps, effects, seen = lens.columns, lens.warps, lens.effects, lens.view(x)
     chosen = set(kept)
     if may_simplify:
-        warps = best_warps(lens, x, y, rng)
-        if warps == lens.warps:  # else the model is too poor to say what is useless
-            chosen -= {kept[i] for i in useless(model, seen, y, rng)}
+        warps, effects = best_warps(lens, x, y, categorical, rng), category_effects(x, y, categorical)
+        chosen |= {column for column in categorical if effects[column]}
+        is_new = [bool(own) for own in effects] != [bool(own) for own in lens.effects]
+        if warps == lens.warps and not is_new:  # else the model is too poor to say what is useless
+            chosen -= {kept[i] for i in useless(pool, seen, y, rng) if not effects[kept[i]]}
     if len(kept) < len(warps):
-        everything = Lens(range(len(warps)), warps).view(x)
-        chosen |= missed(everything, y - model.predict(seen)[0], kept, rng)
-    return None if (chosen, warps) == (set(kept), lens.warps) else Lens(sorted(chosen), warps)
+        everything = Lens(range(len(warps)), warps, effects).view(x)
+        chosen |= missed(everything, y - pool.predict(seen)[0], kept, rng)
+    if may_simplify:
+        chosen = distinct(x, sorted(chosen))
+    if (chosen, warps, effects) == (set(kept), lens.warps, lens.effects):
+        return None
+    return Lens(sorted(chosen), warps, effects)
 
 
-def best_warps(lens: Lens, x: Floats, y: Floats, rng: np.random.Generator) -> list[tuple[float, float]]:
+def distinct(x: Floats, columns: list[int]) -> set[int]:
+    """Without the constant ones, and those that are an earlier one in other units."""
+    z = x[:, columns] - x[0, columns]
+    z /= np.abs(z).max(axis=0) + 1e-100
+    products = z.T @ z
+    squares = products.diagonal()
+    is_copy = np.tril(np.square(products) > (1 - 1e-10) * np.outer(squares, squares), -1).any(axis=1)
+    return set(np.compress((squares > 0) & ~is_copy, columns).tolist() or columns)
+
+
+def category_effects(x: Floats, y: Floats, categorical: list[int]) -> list[list[float]]:
+    """Each category's shrunken effect on the first target, beside a line in the numbers, by backfitting.
+
+    An input keeps its plain codes if it shows no clear effect, or has only two categories to put in order.
+    """
+    effects: list[list[float]] = [[] for _ in x.T]
+    codes = {
+        column: x[:, column].clip(0, MAX_CATEGORIES).astype(int)
+        for column in categorical
+        if np.ptp(x[:, column]) > 1
+    }
+    if not codes:
+        return effects
+    basis = np.linalg.qr(np.column_stack([np.ones(len(x)), np.delete(x - x[0], list(codes), axis=1)]))[0]
+    rest, parts = y[:, 0] - y[:, 0].mean(), dict.fromkeys(codes, np.zeros(len(x)))
+    for column in 3 * list(codes):
+        rest = rest - basis @ (basis.T @ rest) + parts[column]
+        counts = np.bincount(codes[column])
+        means, levels = np.bincount(codes[column], rest) / np.maximum(counts, 1), np.count_nonzero(counts)
+        noise = np.square(rest - means[codes[column]]).sum() / max(len(x) - levels, 1)
+        excess = counts @ np.square(means) - noise * levels
+        is_clear = len(x) > 2 * levels and excess > ADMIT * noise * np.sqrt(2 * levels)
+        means *= is_clear and counts / (counts + noise * len(x) / excess + 1e-9)
+        effects[column], parts[column] = means.tolist() if is_clear else [], means[codes[column]]
+        rest -= parts[column]
+    return effects
+
+
+def best_warps(
+    lens: Lens, x: Floats, y: Floats, categorical: list[int], rng: np.random.Generator
+) -> list[tuple[float, float]]:
     """Compress the heavy tails if a scout then does better: it does not where y is linear in them."""
     other = [UNWARPED] * len(lens.warps)
     if lens.warps == other:
-        other = [_compressing_warp(column) for column in x[:: max(len(x) // 256, 1)].T]
+        some = x[:: max(len(x) // 256, 1)]
+        other = [
+            UNWARPED if i in categorical else _compressing_warp(column) for i, column in enumerate(some.T)
+        ]
     if all(lens.warps[column] == other[column] for column in lens.columns):
         return lens.warps
     losses = []
     rows = rng.permutation(len(x))
     for warps in (lens.warps, other):
-        seen = Lens(lens.columns, warps).view(x)
+        seen = Lens(lens.columns, warps, lens.effects).view(x)
         scout, test = _scout(seen, y, rows)
         losses.append(np.abs(scout.predict(seen[test])[0] - y[test]).mean(axis=0) + 1e-100)
     return other if np.mean(losses[1] / losses[0]) < 0.97 else lens.warps
@@ -65,17 +120,17 @@ def _compressing_warp(column: Floats) -> tuple[float, float]:
     return float(values[spans.argmin() + eighth // 2]), max(float(spans.min()), 1e-90)
 
 
-def doubtful(model: CompetitiveApproximator, x: Floats) -> list[int]:
+def doubtful(model: Pool, x: Floats) -> list[int]:
     """The model's inputs that move its prediction by less than its own error does."""
     probes = np.tile(x[:: max(len(x) // PROBES, 1)], (model.inputs + 1, 1, 1))
     for i in range(model.inputs):
         probes[i, :, i] = probes[i, ::-1, i]
-    means = model.predict(probes.reshape(-1, model.inputs))[0].reshape(model.inputs + 1, -1, model.outputs)
-    weak = (np.square(means[:-1] - means[-1]).mean(axis=1) < model.pool.squared_errors()).all(axis=1)
+    means = model.predict(probes.reshape(-1, model.inputs))[0].reshape(model.inputs + 1, probes.shape[1], -1)
+    weak = (np.square(means[:-1] - means[-1]).mean(axis=1) < model.squared_errors()).all(axis=1)
     return [i for i in np.flatnonzero(weak).tolist() if np.mean(x[:, i] != np.median(x[:, i])) > RARE]
 
 
-def useless(model: CompetitiveApproximator, x: Floats, y: Floats, rng: np.random.Generator) -> list[int]:
+def useless(model: Pool, x: Floats, y: Floats, rng: np.random.Generator) -> list[int]:
     """The model's inputs that show no effect, provided that another shows a clear one."""
     weak = doubtful(model, x)
     if not weak:
