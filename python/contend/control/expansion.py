@@ -145,6 +145,7 @@ class Expander:
             inside = np.clip(move, *bounds.T)
             # The bound that the move meets first; each action frees the equilibrium along one axis.
             shares = np.where(np.abs(move - inside) > 1e-6, np.abs(move - inside) / (np.abs(move) + 1e-9), 0)
+            shares[list(pinned)] = 0
             if not shares.any() or len(pinned) == encoder.actions.size:
                 return inside, not pinned
             pinned[int(shares.argmax())] = inside[shares.argmax()]

@@ -11,12 +11,14 @@ from contend.experience.transitions import Transitions
 from contend.hints import Floats, State, Work
 from contend.model.dynamics import Dynamics
 from contend.model.function import fit_trend, relative_errors, resample
+from contend.model.trend import standardised
 
 # A step surprises if the model misses it by this many times its large errors, plus this share of a usual change.
 TIMES, LEAST_MISS = 3, 0.02
 WINDOW, SURPRISES = 8, 5  # an alarm takes this many of the last steps...
 CALM = 60  # ...after this many without one: a model that has never held cannot stop holding
-NEGLIGIBLE = 2e-4  # share of a change's variance
+NEGLIGIBLE, MATERIAL = 1e-4, 3e-3  # shares of a change's variance
+NEAR = 0.5  # deviations
 OLD_ROWS = 5  # for each new one, in the test
 CLEARLY = 0.25  # share of the error
 
@@ -69,24 +71,43 @@ class Monitor:
 def judge(
     dynamics: Dynamics, log: Transitions, weights: Floats, is_new: np.ndarray, rng: np.random.Generator
 ) -> Work[Verdict]:
-    """A test after Chow (1960): does a trend gain much from being told which steps are the new ones?"""
+    """Whether new steps contradict old ones, where a poor model would only have met something new."""
     encoder = dynamics.encoder
-    if is_new.all() or not is_new.any():
+    states = encoder.states(log)
+    x = np.hstack([states, encoder.actions.core.encode(log.actions)])
+    if is_new.all() or not is_new.any() or x.shape[1] == MAX_INPUTS:  # the flag below needs a column
         return Verdict.SAME
-    new = np.flatnonzero(is_new)[:200]
+    new, old = np.flatnonzero(is_new)[:200], np.unique(resample(weights * ~is_new, 2000, rng))
+    y = encoder.core.changes(log.observations, log.next_observations)
+
+    # The model must miss new steps by far more than it misses the old ones beside them.
+    z, sizes = standardised(x), y.std(axis=0) + 1e-100
+    new_misses, old_misses = (
+        np.max(
+            np.abs(dynamics.misses(states[rows], log.actions[rows], log.next_observations[rows])) / sizes,
+            axis=1,
+        )
+        for rows in (new, old)
+    )
+    distances = np.sum(z[new] ** 2, axis=1)[:, None] - 2 * z[new] @ z[old].T + np.sum(z[old] ** 2, axis=1)
+    nearest = np.argsort(distances, axis=1)[:, :OLD_ROWS]
+    is_near = distances.min(axis=1) < NEAR**2 * x.shape[1]
+    if np.sum(is_near & (new_misses > TIMES * old_misses[nearest].max(axis=1) + LEAST_MISS)) < SURPRISES:
+        return Verdict.SAME
+    yield
+
+    # And a trend must gain much from being told which steps are new (Chow 1960).
     rows = np.unique(np.r_[resample(weights * ~is_new, OLD_ROWS * len(new), rng), new])
-    x = np.hstack([encoder.states(log), encoder.actions.core.encode(log.actions)])[rows]
-    y, flags = encoder.core.changes(log.observations, log.next_observations)[rows], is_new[rows] * 1.0
+    x, y, flags = x[rows], y[rows], is_new[rows] * 1.0
     runs = log.episodes()[rows] if len(dynamics.loads) else None
 
     def errors(x: Floats, groups: np.ndarray | None) -> Work[Floats]:
         trend = yield from fit_trend(x, y, np.ones(len(x)), rng, groups=groups)
         return relative_errors(trend, x, y, groups) + NEGLIGIBLE
 
-    if x.shape[1] == MAX_INPUTS:  # no room for the flag
-        return Verdict.SAME
-    apart = yield from errors(np.c_[x, flags], runs)
-    if (apart > CLEARLY * (yield from errors(x, runs))).all():
+    apart, together = (yield from errors(np.c_[x, flags], runs)), (yield from errors(x, runs))
+    if (apart > CLEARLY * together).all():
         return Verdict.SAME
     shifted = yield from errors(x, flags if runs is None else runs + flags)
-    return Verdict.LOAD if (apart > 2 * CLEARLY * shifted).all() else Verdict.CHANGED
+    is_offset = (apart > 2 * CLEARLY * shifted).all()
+    return Verdict.LOAD if is_offset or (together - apart < MATERIAL).all() else Verdict.CHANGED
