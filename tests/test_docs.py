@@ -21,9 +21,12 @@ MODULES = [
     if ">>> " in path.read_text(encoding="utf-8")
 ]
 SWING_UPS = ("README.md", "docs/control.md")  # they first print a pendulum's return
+COMPILED = {"docs/export.md"}  # run by tests/export, together with its C
 
 
-@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```python" in text])
+@pytest.mark.parametrize(
+    "page", sorted({page for page, text in PAGES.items() if "```python" in text} - COMPILED)
+)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)

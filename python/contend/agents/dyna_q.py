@@ -16,6 +16,7 @@ from contend.control import restraint
 from contend.control.controller import Controller
 from contend.control.exploration import Explorer
 from contend.experience.transitions import Transitions
+from contend.export.subject import Subject
 from contend.hints import Floats, State, Work
 from contend.task.given import GivenReward, Limits, Reward, checked_limits
 
@@ -197,6 +198,16 @@ class DynaQ(OnlineAgent):
         if self.controller is None or self.controller is restraint.missing:
             return False
         return self._knowledge is None or not self._knowledge.is_proven
+
+    def _subject(self) -> Subject:
+        if self._knowledge is None:
+            raise ValueError(f"the agent has not planned yet: give it {FIRST_ROUND} steps, or call plan()")
+        if self.controller is not None and not self._knowledge.is_proven:
+            raise ValueError(
+                "the agent still relies on your Python controller, which it has not clearly beaten. "
+                "Let it learn for longer, or set agent.controller = None to export its own all the same"
+            )
+        return super()._subject()
 
     def _explore(self, features: Floats, history: Floats) -> Floats:
         knowledge = self._knowledge

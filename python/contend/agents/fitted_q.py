@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from contend import archive
+from contend import archive, export
 from contend.agents import off_policy, offline_planning
+from contend.agents.actor import Reflex
 from contend.agents.bellman import require_discount
 from contend.agents.logged import model_of
 from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ
@@ -19,6 +20,7 @@ from contend.experience.coverage import Neighbours, crowds, spread_rows
 from contend.experience.environments import require_single
 from contend.experience.spaces import Space
 from contend.experience.transitions import Transitions, require_log
+from contend.export.subject import Subject
 from contend.hints import Floats, State
 
 KEPT_ROWS = 10_000  # of the log, to tell which states and actions it supports
@@ -128,6 +130,15 @@ class FittedQ:
         parts = {"coding": fit.coding.state(), "policy": fit.learner.state()}
         rows = {"features": fit.seen.features, "actions": fit.seen.actions}
         archive.write(path, {"kind": "FittedQ", "gamma": self._gamma, "seed": self.seed, **parts, **rows})
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> export.Report:
+        """Write the policy as one C99 header, whose names begin with the file's."""
+        fit = self._fit
+        if not isinstance(fit.learner, Controller):
+            raise ValueError("export needs a model to try its result in: fit without a regressor")
+        teacher, seen = Reflex(fit.act, fit.coding.actions), fit.seen.features
+        subject = Subject(fit.coding, fit.learner.simulator, teacher, seen, seen, self.confidence)
+        return export.write(subject, path, overwrite)
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import contend
-from contend.cli import offline, online, plot
+from contend.cli import export, offline, online, plot
 from contend.cli.processes import Stopped, stoppable
 
 
@@ -15,6 +15,7 @@ def _parser() -> argparse.ArgumentParser:
     online.add_commands(commands)
     offline.add_commands(commands)
     plot.add_commands(commands)
+    export.add_commands(commands)
     return parser
 
 

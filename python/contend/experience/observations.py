@@ -33,12 +33,12 @@ class ObservationCodec:
         low, high, categorical = np.hstack([_columns(leaf) for _, leaf in self._leaves])
         self.periodic = _checked_angles(periodic, np.flatnonzero(categorical == 0).tolist())
         self._plain = [i for i in range(self.flat_size) if not categorical[i] and i not in self.periodic]
-        self._categories = {int(i): np.arange(low[i], high[i] + 1) for i in np.flatnonzero(categorical)}
+        self.categories = {int(i): np.arange(low[i], high[i] + 1) for i in np.flatnonzero(categorical)}
         self.plain_size = len(self._plain)  # the features that are a column of the observation as it is
         self._is_plain = len(self._plain) == self.flat_size
         self._is_vector = self._is_plain and space.shape == (self.flat_size,)
 
-        angles, indicators = 2 * len(self.periodic), sum(map(len, self._categories.values()))
+        angles, indicators = 2 * len(self.periodic), sum(map(len, self.categories.values()))
         self.low = np.r_[low[self._plain], -np.ones(angles), np.zeros(indicators)]
         self.high = np.r_[high[self._plain], np.ones(angles + indicators)]
         self.size = len(self.low)
@@ -62,7 +62,7 @@ class ObservationCodec:
             angle = flat[..., column, None]
             require_finite(f"the angle in column {column} of the observation", angle)
             parts += [np.cos(angle), np.sin(angle)]
-        for column, values in self._categories.items():
+        for column, values in self.categories.items():
             parts.append(flat[..., column, None] == values)
             if not parts[-1].any(axis=-1).all():
                 raise ValueError(f"column {column} of the observation must be one of {values.astype(int)}")
@@ -75,7 +75,7 @@ class ObservationCodec:
         for column in self.periodic:
             flat[:, column] = np.arctan2(features[:, at + 1], features[:, at])
             at += 2
-        for column, values in self._categories.items():
+        for column, values in self.categories.items():
             flat[:, column] = values[features[:, at : at + len(values)].argmax(axis=1)]
             at += len(values)
         return flat

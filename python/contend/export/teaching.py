@@ -1,0 +1,161 @@
+"""Teaches a student along its own paths in the model (DAgger; Ross et al. 2011), and tries it there.
+
+`Trial` runs only the core's controllers. Here the teacher is a black box, so the runs are stepped in batches.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from contend.control.trial import NOISE, Origins
+from contend.export.student import Lesson, Student
+from contend.export.subject import Subject, Teacher
+from contend.hints import Floats
+
+SMALL, LARGE = 350, 2000  # operations of the competitors; a 64 x 64 network has over 4,000 weights
+COURSES, LESSONS = 3, 4
+STEPS = 700  # of gradient descent after each lesson
+ASKED = 3000  # states in a lesson
+PRACTICE_RUNS, RANDOMNESS = 64, 0.05  # of each kind of origin, and the share of random actions in them
+TRIAL_RUNS, LIMIT_RUNS = 100, 24  # from starts, and from anywhere if there are limits
+HORIZONS, MOST_STEPS = 1.4, 400
+SLIGHT, MATERIAL = 0.002, 0.01  # losses that end the teaching, and that are refused
+SLACK = 0.5  # of the margin that the planner keeps from a limit
+OVER = 0.02  # the chance of survival at which a run is dropped
+
+
+class Verdict(NamedTuple):
+    loss: float  # a share of the teacher's return
+    error: float  # its standard error
+    keeps_limits: bool
+
+    def is_within(self, loss: float) -> bool:
+        return self.keeps_limits and self.loss - self.error <= loss
+
+
+class _Runs(NamedTuple):
+    returns: Floats
+    trespasses: Floats  # the furthest beyond what the planner allows, in margins
+    features: Floats  # from here on, a row for each step
+    histories: Floats
+    teachers_histories: Floats
+
+
+def teach(subject: Subject, rng: np.random.Generator) -> tuple[Student, Verdict]:
+    """Raises an error if no student is good enough."""
+    student = blank = Student(subject.simulator, subject.law)
+    if subject.is_law:
+        return student, Verdict(0, 0, True)
+    school = _School(subject, blank, rng)
+    if blank.corrects and (verdict := school.examine(blank)).is_within(SLIGHT):
+        return student, verdict
+    lessons = [school.review(subject.visited)]
+    for course in range(COURSES):
+        size = SMALL if blank.corrects and course == 0 else LARGE
+        if blank.corrects and course == 1:
+            student = blank
+        for _ in range(LESSONS):
+            lessons.append(school.practise(student))
+            student = student.taught(Lesson(*map(np.vstack, zip(*lessons, strict=True))), size, STEPS, rng)
+        if (verdict := school.examine(student)).is_within(SLIGHT):
+            break
+    if not verdict.keeps_limits:
+        raise ValueError(
+            "cannot export: in the model, no small controller keeps the limits as the agent does"
+        )
+    if not verdict.is_within(MATERIAL):
+        raise ValueError(
+            f"cannot export: in the model, a small controller loses {verdict.loss:.1%} of the agent's return"
+            f", and {MATERIAL:.0%} is allowed"
+        )
+    return student, verdict
+
+
+class _School:
+    def __init__(self, subject: Subject, blank: Student, rng: np.random.Generator) -> None:
+        simulator, task = subject.simulator, subject.simulator.task
+        self._teacher, self._blank, self._rng = subject.teacher, blank, rng
+        self._encoder, self._actions = simulator.encoder, simulator.encoder.actions
+        # Limits are judged apart: the model's fine for touching one would drown every other difference.
+        self._simulator, self._limits = replace(simulator, task=replace(task, limits=[])), task.limits
+        self._steps = min(int(HORIZONS * task.horizon) + 1, MOST_STEPS)
+        visited, starts = (
+            blank.states(rows, blank.begin(rows, self._actions.neutral))
+            for rows in (subject.visited, subject.starts)
+        )
+        self._origins = origins = Origins(simulator, visited, np.ones(len(visited)), starts, rng)
+        self._exam = np.vstack([origins.near_starts(TRIAL_RUNS), origins.anywhere(LIMIT_RUNS)])
+        self._exam = self._exam if task.limits else self._exam[:TRIAL_RUNS]
+        self._bar = self._run(self._teacher, self._exam)
+        # A constant added to every reward must not hide a loss, so the lead over chance counts if it is less.
+        gains = self._bar.returns - self._run(blank, self._exam, randomness=1).returns
+        self._scale = min(np.abs(part[:TRIAL_RUNS]).mean() for part in (self._bar.returns, gains)) + 1e-100
+
+    def examine(self, student: Student) -> Verdict:
+        runs = self._run(student, self._exam)
+        losses = (self._bar.returns - runs.returns)[:TRIAL_RUNS] / self._scale
+        keeps_limits = np.all(runs.trespasses <= self._bar.trespasses + SLACK)
+        return Verdict(float(losses.mean()), float(losses.std() / np.sqrt(TRIAL_RUNS)), bool(keeps_limits))
+
+    def review(self, features: Floats) -> Lesson:
+        """Of real states, which the model's paths may miss."""
+        histories = (one.begin(features, self._actions.neutral) for one in (self._blank, self._teacher))
+        return self._ask(features, *histories)
+
+    def practise(self, student: Student) -> Lesson:
+        """Along the student's paths. Before its first lesson those of a few runs of the teacher serve."""
+        actor, count = (
+            (student, PRACTICE_RUNS) if student.competitors else (self._teacher, PRACTICE_RUNS // 8)
+        )
+        origins = np.vstack([self._origins.near_starts(count), self._origins.anywhere(count)])
+        runs = self._run(actor, origins, RANDOMNESS, noise=1, seed=int(self._rng.integers(2**31)))
+        return self._ask(runs.features, runs.histories, runs.teachers_histories)
+
+    def _ask(self, features: Floats, histories: Floats, teachers_histories: Floats) -> Lesson:
+        states = self._blank.states(features, histories)
+        consults = self._blank.consults(states)
+        rows = self._rng.permutation(np.flatnonzero(consults) if consults.any() else len(states))[:ASKED]
+        lawful = self._blank.by_law(features[rows], histories[rows])
+        return Lesson(states[rows], lawful, self._teacher.act(features[rows], teachers_histories[rows]))
+
+    def _run(
+        self, actor: Teacher, origins: Floats, randomness: float = 0, noise: float = NOISE, seed: int = 0
+    ) -> _Runs:
+        """From rest. Runs with the same seed meet the same disturbances."""
+        rng, count = np.random.default_rng(seed), len(origins)
+        blank, teacher, actions = self._blank, self._teacher, self._actions
+        features = origins[:, : self._encoder.features]
+        history, teachers = (one.begin(features, actions.neutral) for one in (blank, teacher))
+        going, alive, (returns, trespasses), seen = np.arange(count), np.ones(count), np.zeros((2, count)), []
+        for moves in self._disturbances(count, noise, rng):
+            seen.append((features, history, teachers))
+            taken = actor.act(features, teachers if actor is teacher else history)
+            if randomness:
+                is_random = rng.random((len(going), 1)) < randomness
+                taken = blank.limited(np.where(is_random, actions.draw(rng, len(going)), taken), history)
+            step = self._simulator.step(blank.states(features, history), taken)
+            history = blank.remember(features, history, taken)
+            teachers = teacher.remember(features, teachers, taken)
+            features = self._encoder.core.displaced(step.states, moves[going])[:, : self._encoder.features]
+            features = features.clip(*self._simulator.dynamics.saturation.T)
+            returns[going] += alive * step.rewards
+            alive = alive * step.survivals
+            for feature, low, high, margin in self._limits:
+                beyond = np.maximum(low - features[:, feature], features[:, feature] - high) / margin
+                trespasses[going] = np.maximum(trespasses[going], beyond)
+            if not (goes := alive > OVER).any():
+                break
+            going, alive = going[goes], alive[goes]
+            features, history, teachers = features[goes], history[goes], teachers[goes]
+        return _Runs(returns, trespasses, *map(np.vstack, zip(*seen, strict=True)))
+
+    def _disturbances(self, count: int, noise: float, rng: np.random.Generator) -> Floats:
+        """A tangent for each step of each run: the model's noise, and a hidden load if it knows of any."""
+        dynamics = self._simulator.dynamics
+        moves = np.zeros((self._steps, count, self._encoder.tangent_size))
+        changes = moves[..., : self._encoder.coordinates]
+        changes += noise * np.sqrt(dynamics.change.noise) * rng.normal(size=changes.shape)
+        if len(dynamics.loads):
+            changes += rng.choice(dynamics.loads, count)
+        return moves
