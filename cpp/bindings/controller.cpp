@@ -117,22 +117,27 @@ Doubles q_values(const Controller& controller, py::handle features, py::handle h
     return values;
 }
 
-// For each state, the best Q that the search finds by looking ahead, and the mean Q of the given actions.
-Doubles search(const Controller& controller, py::handle state_source, py::handle action_source) {
+// For each state, the action that looking ahead finds, its Q, and the mean Q of the given actions.
+py::tuple search(const Controller& controller, py::handle state_source, py::handle action_source) {
     const Lookahead* lookahead = controller.lookahead();
     if (lookahead == nullptr) throw py::value_error("the controller does not look ahead");
+    const Simulator& simulator = controller.simulator();
+    const py::ssize_t size = controller.encoder().actions().size();
     const Table states(state_source, "states", controller.encoder().state_size());
-    const Table actions(action_source, "actions", controller.encoder().actions().size());
-    Doubles results = states.results({2});
-    for_rows(states.rows(), [&, result = results.mutable_data(), &work = scratch()](py::ssize_t row) {
-        Vector action;
-        double sum = 0.0;
-        for (py::ssize_t i = 0; i < actions.rows(); ++i)
-            sum += lookahead->q(controller.simulator(), states[row], actions[i], work);
-        result[2 * row] = lookahead->decide(controller.simulator(), states[row], action.data(), work);
-        result[(2 * row) + 1] = sum / static_cast<double>(actions.rows());
+    const Table others(action_source, "actions", size);
+    Doubles actions = states.results({size});
+    Doubles bests = states.results();
+    Doubles means = states.results();
+    for_rows(states.rows(), [&, action = actions.mutable_data(), best = bests.mutable_data(),
+                             mean = means.mutable_data(), &work = scratch()](py::ssize_t row) {
+        best[row] = lookahead->decide(simulator, states[row], action + (row * size), work);
+        mean[row] = 0.0;
+        for (py::ssize_t i = 0; i < others.rows(); ++i) {
+            mean[row] +=
+                lookahead->q(simulator, states[row], others[i], work) / static_cast<double>(others.rows());
+        }
     });
-    return results;
+    return py::make_tuple(actions, bests, means);
 }
 
 // A run depends on its seed and its row alone, so two controllers meet the same disturbances.

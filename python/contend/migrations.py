@@ -27,6 +27,7 @@ def _dyna_q_1(state: State) -> State:
             "draft": _function_1(policy["draft"]),
             "is_settled": False,
             "doubts": 0,
+            "policy_draft": None,
         }
         knowledge = {
             "plan": plan,

@@ -18,6 +18,7 @@ from contend.control.exploration import Explorer
 from contend.experience.transitions import Transitions
 from contend.export.subject import Subject
 from contend.hints import Floats, State, Work
+from contend.model.change_detection import free_misses
 from contend.task.given import GivenReward, Limits, Reward, checked_limits
 
 # A round refits the model and plans. Rounds get rarer as the steps between them matter less.
@@ -168,7 +169,7 @@ class DynaQ(OnlineAgent):
             self._due = min(self._due, max(self.steps, self._planned + EVIDENCE))
         if monitor and monitor.onset is None and isinstance(actor, Controller):
             state = actor.core.states(step.observation, history)
-            surprised = monitor.is_surprised(dynamics.misses(state, step.action, step.next_observation))
+            surprised = monitor.is_surprised(free_misses(dynamics, state, step.action, step.next_observation))
             if surprised and self._buffer.support(step.observation) >= FAMILIAR:
                 monitor.note_surprise(self.steps - 1)
                 if monitor.onset is not None:

@@ -23,6 +23,7 @@ LEAST_NEW_ROWS = 10  # after an alarm, to judge it by
 LEAST_ADVICE, MOST_ADVICE = 20, 2000  # steps that a controller is cloned from
 NEW_TASK = 500  # steps' worth of planning
 MAX_SHIFTS = 100
+STALE = 0.01  # weight of a step from before a change, since the reward may have changed too
 
 
 class Request(NamedTuple):
@@ -98,7 +99,15 @@ def learn_and_plan(
         is_local=not request.actions.is_discrete and not (old and old.plan.controller.lookahead),
     )
     limits = {request.observations.feature_of(column) or 0: ends for column, ends in request.limits.items()}
-    simulator = yield from Simulator.fit(dynamics, log, weights, request.gamma, rng, request.reward, limits)
+    simulator = yield from Simulator.fit(
+        dynamics,
+        log,
+        weights * np.where(numbers < since, STALE, 1),
+        request.gamma,
+        rng,
+        request.reward,
+        limits,
+    )
     states = dynamics.encoder.states(log)
     origins = Origins(
         simulator, states, weights, states[experience.firsts if experience.firsts.any() else ...], rng

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from contend.checks import require_whole
+from contend.control import policy_search
 from contend.control import regulator as lq
 from contend.control.controller import Controller, Law, Lookahead
 from contend.control.simulator import Simulator
@@ -18,16 +19,16 @@ from contend.model.function import Function
 TRIAL, LONG_TRIAL = 1.4, 3.5  # horizons; later rounds can afford to see whether a plant fails late
 MAX_DOUBTS = 5
 MOSTLY = 0.8  # share of the runs
-RIVAL_TRIALS, CLEARLY = (
-    24,
-    0.02,
-)  # against a trusted controller: runs from starts, and the share of its cost to save
+FINAL_STARTS, FINAL_ELSEWHERE = 24, 8  # runs of a trial between controllers of different kinds
+CLEARLY = 0.02  # share of a trusted controller's cost that a learned one must save
+SEARCH_NEWS = 100  # steps, from which a round can afford a policy search
 
 
 @dataclass(frozen=True)
 class Plan:
     controller: Controller
     draft: Function | None = None  # where value iteration stands, if that is not the controller's V
+    policy_draft: Function | None = None  # where the policy search stands
     is_settled: bool = False  # whether a law alone takes the plant to the reward's peak: no need to search on
     doubts: int = 0  # rounds in which a law was used although it failed in the model
 
@@ -36,10 +37,10 @@ class Plan:
         return self.controller.simulator
 
     def state(self) -> State:
-        draft = self.draft and self.draft.state()
         return {
             "controller": self.controller.state(),
-            "draft": draft,
+            "draft": self.draft and self.draft.state(),
+            "policy_draft": self.policy_draft and self.policy_draft.state(),
             "is_settled": self.is_settled,
             "doubts": self.doubts,
         }
@@ -49,10 +50,12 @@ class Plan:
         controller = Controller.from_state(state["controller"], actions)
         if (own := controller.simulator.encoder.features) != features:
             raise ValueError(f"its model has {own} features, but its observations {features}")
-        draft = state["draft"] and Function.from_state(state["draft"])
-        if draft:
-            _ = Controller(controller.simulator, lookahead=Lookahead(draft)).core  # checks its shape
-        return cls(controller, draft, bool(state["is_settled"]), require_whole("doubts", state["doubts"]))
+        draft, policy = (state[key] and Function.from_state(state[key]) for key in ("draft", "policy_draft"))
+        if draft or policy:  # the core checks their shapes
+            _ = Controller(controller.simulator, lookahead=draft and Lookahead(draft), policy=policy).core
+        return cls(
+            controller, draft, policy, bool(state["is_settled"]), require_whole("doubts", state["doubts"])
+        )
 
 
 def plan(
@@ -61,60 +64,77 @@ def plan(
     """Go on from an older plan. The effort grows with `news`, the real steps that it has not seen."""
     if old and (not old.simulator.encoder.matches(simulator.encoder) or old.simulator.task.is_flat):
         old = None
-    doubts = old.doubts if old else 0
-    law: Law | None = None
-    whole: Controller | None = None
-    if regulator := (yield from lq.Regulator.find(simulator, origins, rng)):
-        states = np.vstack([origins.near_starts(lq.TRIALS), origins.anywhere(lq.TRIALS)])
-        trial = Trial.lasting(lq.HORIZONS, simulator, states, noise=1)
-        incumbent = (
-            replace(old.controller.law, region=np.zeros((0, 0))) if old and old.controller.law else None
-        )
-        if design := (yield from regulator.tune(trial, incumbent)):
-            whole = Controller(regulator.simulator, design.law)
-            runs = yield from trial.run(whole)
-            arrived = regulator.arrivals(runs, design.law)
-            # Where it neither arrives nor is doomed, it is stuck, and there may be a way round.
-            if (
-                arrived[: lq.TRIALS].mean() >= MOSTLY
-                and np.mean(arrived | (runs.survivals < 0.5)) >= lq.RELIABLY
-            ):
-                return Plan(whole, is_settled=regulator.is_peak)
-            # It may fail only where the model has little to go on. Following it brings just those steps.
-            plausible = (
-                regulator.holds_if_linear(design.law, states[: lq.TRIALS], trial.decisions).mean() >= MOSTLY
-            )
-            if (
-                plausible
-                and doubts < MAX_DOUBTS
-                and not (old and old.controller.lookahead and old.controller.law)
-            ):
-                return Plan(whole, is_settled=regulator.is_peak, doubts=doubts + 1)
-            law = yield from regulator.confined(design, origins, rng)
+    regulator = yield from lq.Regulator.find(simulator, origins, rng)
+    starts = origins.near_starts(lq.TRIALS)
+    trial = Trial.lasting(lq.HORIZONS, simulator, np.vstack([starts, origins.anywhere(lq.TRIALS)]), noise=1)
+    design = regulator and (yield from regulator.tune(trial, old.controller.law if old else None))
+    if not regulator or not design:
+        return (yield from _find_the_way(simulator, None, origins, old, news, rng))
 
+    alone, doubts = Controller(regulator.simulator, design.law), old.doubts if old else 0
+    runs = yield from trial.run(alone)
+    arrived = regulator.arrivals(runs, design.law)
+    is_stuck = ~arrived & (runs.survivals > 0.5)  # where it is not doomed, there may be a way round
+    if arrived[: len(starts)].mean() >= MOSTLY and is_stuck.mean() <= 1 - lq.RELIABLY:
+        return Plan(alone, is_settled=regulator.is_peak)
+    # It may fail only where the model has little to go on. Following it brings just those steps.
+    hands_over = old and old.controller.law and old.controller.lookahead
+    is_plausible = np.mean(regulator.faces(starts) & ~is_stuck[: len(starts)]) >= MOSTLY
+    if is_plausible and doubts < MAX_DOUBTS and not hands_over:
+        return Plan(alone, is_settled=regulator.is_peak, doubts=doubts + 1)
+
+    law = yield from regulator.confined(design, origins, rng)
+    whole = yield from _find_the_way(simulator, law, origins, old, news, rng)
+    winner = yield from contest(whole.controller, [replace(alone, simulator=simulator)], origins)
+    return replace(whole, controller=winner, doubts=doubts)
+
+
+def _find_the_way(
+    simulator: Simulator,
+    law: Law | None,
+    origins: Origins,
+    old: Plan | None,
+    news: int,
+    rng: np.random.Generator,
+) -> Work[Plan]:
+    """A controller for everywhere outside the law's region."""
     iteration = ValueIteration(simulator, law, origins, rng)
-    best = (old and old.controller.lookahead) or Lookahead(iteration.blank())
     if simulator.task.is_flat:
         return Plan(Controller(simulator, lookahead=Lookahead(iteration.blank())))
-    count = min(4 + news // 40, 32)
-    horizons = LONG_TRIAL if simulator.task.final_reward and news >= 250 else TRIAL
-    trial = Trial.lasting(
-        horizons, simulator, np.vstack([origins.near_starts(count), origins.anywhere(count)])
-    )
-    outcome = yield from iteration.improve(
-        best, (old and old.draft) or best.values, trial, min(6 + news // 10, 40)
-    )
-    if (
-        whole
-        and lead(
-            outcome.returns,
-            (yield from trial.run(replace(whole, simulator=simulator, guarded=False))).returns,
+    best = (old and old.controller.lookahead) or Lookahead(iteration.blank())
+    draft, policy = (old and old.draft) or best.values, old.controller.policy if old else None
+    if policy is None:
+        count = min(4 + news // 40, 32)
+        horizons = LONG_TRIAL if simulator.task.final_reward and news >= 250 else TRIAL
+        trial = Trial.lasting(
+            horizons, simulator, np.vstack([origins.near_starts(count), origins.anywhere(count)])
         )
-        < 0
+        best, draft, _ = yield from iteration.improve(best, draft, trial, min(6 + news // 10, 40))
+    by_values, sketch = Controller(simulator, law, best), old.policy_draft if old else None
+    challengers = [by_values] if policy else []
+    if news >= SEARCH_NEWS and (
+        sketch := (yield from policy_search.search(by_values, sketch, origins, min(15 + news // 10, 50), rng))
     ):
-        return Plan(whole, outcome.draft, doubts=doubts)
-    draft = None if outcome.draft is outcome.best.values else outcome.draft
-    return Plan(Controller(simulator, law, outcome.best), draft, doubts=doubts)
+        challengers.append(replace(by_values, policy=sketch))
+    winner = yield from contest(replace(by_values, policy=policy), challengers, origins)
+    return Plan(winner, None if draft is best.values else draft, sketch)
+
+
+def contest(incumbent: Controller, challengers: list[Controller], origins: Origins) -> Work[Controller]:
+    """The challenger that is most clearly ahead of the incumbent, or else the incumbent."""
+    if not challengers:
+        return incumbent
+    trial = _final_trial(incumbent.simulator, origins)
+    bar, leads = (yield from trial.run(incumbent)).returns, [0.0]
+    for challenger in challengers:
+        leads.append(lead((yield from trial.run(challenger)).returns, bar))
+    return [incumbent, *challengers][np.argmax(leads)]
+
+
+def _final_trial(simulator: Simulator, origins: Origins) -> Trial:
+    return Trial.lasting(
+        TRIAL, simulator, np.vstack([origins.near_starts(FINAL_STARTS), origins.anywhere(FINAL_ELSEWHERE)])
+    )
 
 
 def surpasses(new: Plan, old: Plan | None, rival: Controller, origins: Origins) -> Work[bool]:
@@ -126,9 +146,7 @@ def surpasses(new: Plan, old: Plan | None, rival: Controller, origins: Origins) 
     simulator = new.simulator
     if old is None or not old.simulator.encoder.matches(simulator.encoder):
         return False
-    trial = Trial.lasting(
-        TRIAL, simulator, np.vstack([origins.near_starts(RIVAL_TRIALS), origins.anywhere(RIVAL_TRIALS // 4)])
-    )
+    trial = _final_trial(simulator, origins)
     bar = (yield from trial.run(rival)).returns
     cost = simulator.task.best_value * (1 - trial.discount(simulator)) - bar.mean()
     for controller in (new.controller, replace(old.controller, simulator=simulator)):

@@ -26,7 +26,7 @@ TRUST = 0.5  # of the data's range, by which a law may go beyond it: unlike V, i
 AS_DESIGNED, MAX_REFINEMENTS, STEP = 1.4, 12, 1.2
 ARRIVED = 0.25  # deviations from the target
 RELIABLY = 0.95  # share of the runs
-REGION_TRIALS = 120
+REGION_TRIALS, TIME_CONSTANTS = 120, 3
 
 
 class Tuning(NamedTuple):
@@ -196,8 +196,14 @@ class Regulator:
             return None
         if not (yield from self._is_as_designed(trial, best)):
             best, best_scores = yield from self._refined(trial, best, best_scores, tuning.integral)
-        if incumbent and lead(best_scores + WORTH / 2, (yield from self.scores(trial, incumbent))) < 0:
-            return best._replace(law=incumbent)
+        if incumbent:
+            incumbent = replace(incumbent, region=np.zeros((0, 0)))
+            runs = yield from trial.run(Controller(self.simulator, incumbent, guarded=False))
+            if (
+                self.arrivals(runs, best.law).any()
+                and lead(best_scores + WORTH / 2, self.score(trial, runs)) < 0
+            ):
+                return best._replace(law=incumbent)
         return best
 
     def _is_as_designed(self, trial: Trial, design: Design) -> Work[bool]:
@@ -248,25 +254,23 @@ class Regulator:
         errors = encoder.core.tangents(law.anchor, runs.ends) @ self._errors[: encoder.coordinates].T
         return np.asarray((runs.survivals > 0.5) & (np.sqrt(np.mean(errors**2, axis=1)) < ARRIVED))
 
-    def holds_if_linear(self, law: Law, origins: Floats, steps: int) -> np.ndarray:
-        """Whether the law, saturated, would arrive from each state if the plant were its own expansion."""
-        encoder, expansion = self.simulator.encoder, self.expansion
-        size, low, high = encoder.tangent_size, encoder.actions.low, encoder.actions.high
-        tangents = encoder.core.tangents(expansion.state, origins)
-        shift = encoder.core.tangents(law.anchor, expansion.state)
-        slopes = expansion.slopes * self.scales[:size, None] / self.scales
-        for _ in range(steps):
-            actions = np.clip(law.gains[:, 0] + (tangents + shift) @ law.gains[:, 1:].T, low, high)
-            tangents = np.clip(np.hstack([tangents, actions - expansion.action]) @ slopes.T, -1e60, 1e60)
-        return np.sqrt(np.mean((tangents @ self._errors[: encoder.coordinates].T) ** 2, axis=1)) < 4 * ARRIVED
+    def faces(self, states: Floats) -> np.ndarray:
+        """Whether each state's angles are near enough to the target's for a linear law to make sense."""
+        encoder = self.simulator.encoder
+        tangents = encoder.core.tangents(self.expansion.state, states)
+        return np.all(np.abs(tangents[:, len(encoder.geometry.lines) : encoder.coordinates]) < 1, axis=1)
 
     def confined(self, design: Design, origins: Origins, rng: np.random.Generator) -> Work[Law | None]:
-        """The law, in charge up to that cost to go from which it reliably arrives."""
+        """The law, in charge up to that cost to go from which it reliably arrives without a detour."""
         core, anchor = self.simulator.encoder.core, design.law.anchor
         tangents = core.tangents(anchor, origins.anywhere(REGION_TRIALS))
         errors = tangents @ self._errors.T * self.scales[: tangents.shape[1]]
         tangents -= errors * rng.random((REGION_TRIALS, 1))
-        trial = Trial.lasting(HORIZONS * 0.7, self.simulator, core.displaced(anchor, tangents))
+        size, states = design.gain.shape[1], self.expansion.moving[: -len(design.gain)]
+        closed = self.expansion.slopes[:, :size] - self.expansion.slopes[:, size:] @ design.gain
+        slowest = np.clip(np.abs(np.linalg.eigvals(closed[states][:, states])).max(), 0.5, DISCOUNT)
+        horizons = min(TIME_CONSTANTS / -np.log(slowest) / self.simulator.task.horizon, HORIZONS)
+        trial = Trial.lasting(horizons, self.simulator, core.displaced(anchor, tangents))
         runs = yield from trial.run(Controller(self.simulator, design.law, guarded=False))
         order = np.argsort(distances := np.linalg.norm(tangents @ design.metric.T, axis=1))
         arrived = self.arrivals(runs, design.law)[order]

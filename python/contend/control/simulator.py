@@ -72,6 +72,13 @@ class Simulator:
             self, dynamics=replace(self.dynamics, data_range=ranges + np.diff(ranges) * [-share, share])
         )
 
+    def without_residual(self) -> Self:
+        """The same on the trends alone: rougher, and many times quicker."""
+        dynamics = replace(self.dynamics, change=self.dynamics.change.without_residual())
+        return replace(
+            self, dynamics=dynamics, task=replace(self.task, reward=self.task.reward.without_residual())
+        )
+
     def step(self, states: Floats, actions: Floats) -> Steps:
         """What is expected of one step from each state."""
         return Steps(*(part[:, 0] for part in self.core.simulate(states, actions, 1)))

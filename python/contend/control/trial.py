@@ -44,8 +44,10 @@ class Origins:
         return self.beside(core.displaced(own, core.tangents(own, other) * taken))
 
     def near_starts(self, count: int) -> Floats:
-        chosen = self.starts[self._rng.integers(len(self.starts), size=count)]
-        return self._moved(chosen, self._encoder.spreads(self.starts[:100]))
+        """The fewer starts were seen, the likelier it is that the next lies anywhere."""
+        numbers = self._rng.integers(len(self.starts) + 1, size=count)
+        seen = self._moved(self.starts[numbers[numbers > 0] - 1], self._encoder.spreads(self.starts[:100]))
+        return np.vstack([seen, self.anywhere(count - len(seen))]) if len(seen) < count else seen
 
     def beside(self, states: Floats) -> Floats:
         return self._moved(states, SCATTER * self.spreads)

@@ -106,7 +106,7 @@ class ValueIteration:
         options = [replace(lookahead, points=n, passes=1 if actions.size == 1 else k) for n, k in SEARCHES]
         found, others = [], actions.draw(self._rng, 4)
         for option in options:
-            best, usual = Controller(self._simulator, lookahead=option).core.search(states, others).T
+            _, best, usual = Controller(self._simulator, lookahead=option).core.search(states, others)
             found.append(best)
             yield
         top = np.max(found, axis=0)

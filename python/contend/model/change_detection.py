@@ -41,7 +41,7 @@ class Monitor:
     def of(cls, dynamics: Dynamics, log: Transitions, weights: Floats, calm_since: int) -> Self:
         rows = np.unique(np.linspace(0, len(log) - 1, 1000).astype(int))
         states, log = dynamics.encoder.states(log)[rows], log[rows]
-        misses = dynamics.misses(states, log.actions, log.next_observations)
+        misses = free_misses(dynamics, states, log.actions, log.next_observations)
         changes = dynamics.encoder.core.changes(log.observations, log.next_observations)
         sizes = np.sqrt(np.average(changes**2, axis=0, weights=weights[rows]))
         return cls(TIMES * np.quantile(np.abs(misses), 0.9, axis=0) + LEAST_MISS * sizes, calm_since)
@@ -68,6 +68,13 @@ class Monitor:
         return monitor
 
 
+def free_misses(dynamics: Dynamics, states: Floats, actions: Floats, reached: Floats) -> Floats:
+    """None for a step that a bound stopped, which follows another law."""
+    lines = dynamics.encoder.geometry.lines
+    is_free = (reached[..., lines, None] != dynamics.saturation[lines]).all(axis=(-1, -2))
+    return dynamics.misses(states, actions, reached) * is_free[..., None]
+
+
 def judge(
     dynamics: Dynamics, log: Transitions, weights: Floats, is_new: np.ndarray, rng: np.random.Generator
 ) -> Work[Verdict]:
@@ -84,7 +91,8 @@ def judge(
     z, sizes = standardised(x), y.std(axis=0) + 1e-100
     new_misses, old_misses = (
         np.max(
-            np.abs(dynamics.misses(states[rows], log.actions[rows], log.next_observations[rows])) / sizes,
+            np.abs(free_misses(dynamics, states[rows], log.actions[rows], log.next_observations[rows]))
+            / sizes,
             axis=1,
         )
         for rows in (new, old)

@@ -190,7 +190,11 @@ class _ChangeFit:
         x, y, weights = inputs[self._free], self._y[self._free], self._weights[self._free]
         trend = yield from fit_trend(x, y, weights, self._rng)
         errors = relative_errors(trend, x, y)
-        if runs is not None and _hint_of_loads(x, y, groups := runs[self._free]):
+        if (
+            runs is not None
+            and errors.max() > LEAST_LOAD / 4
+            and _hint_of_loads(x, y, groups := runs[self._free])
+        ):
             loaded = yield from fit_trend(x, y, weights, self._rng, groups=groups)
             left = relative_errors(loaded, x, y, groups)
             # Curved terms can mimic a few loads, so an equal fit with fewer terms wins as well.

@@ -91,6 +91,9 @@ class Function:
         noise = np.where(wanting, usual_variance(left), noise)
         return cls(inputs, trend, residual, np.flatnonzero(wanting).tolist(), noise)
 
+    def without_residual(self) -> Self:
+        return type(self)(self.inputs, self.trend, noise=self.noise)
+
     def state(self) -> State:
         return {
             "inputs": self.inputs,
