@@ -1,25 +1,26 @@
 """Plans through a model of a log, and keeps to the actions that the log supports."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from contend import blas
+from contend.control import planning
 from contend.control.controller import Controller, Lookahead
+from contend.control.planning import Plan
 from contend.control.simulator import Simulator
-from contend.control.trial import Origins, Trial
-from contend.control.value_iteration import ValueIteration
+from contend.control.trial import MAX_DECISIONS, Origins, Trial
 from contend.experience.coverage import Neighbours, spread_rows
 from contend.hints import Floats, finish
 from contend.model.function import resample
 
-MAX_ROUNDS, PATIENCE = 25, 8
-ORIGINS = 10_000  # states of the log that sweeps start near
-TRIAL_STARTS = 300  # far more than a round's own trials have, so that the best round is told from a lucky one
-HORIZONS = 1.4
+EFFORT = 240  # of a round, as `DynaQ` would spend on this many new steps
+MAX_ROUNDS, PATIENCE = 25, 5
+ORIGINS, STARTS = 10_000, 300  # states of the log that runs begin near
+TRIAL_STEPS = 10_000  # far more than a round's own trials have, so that the best is told from a lucky one
 PROGRESS = 0.003  # deviations of the trial's returns that count as an improvement
-SWEEPS, ROUND_STARTS = 30, 10
 ALTERNATIVES = 16  # nearest rows whose actions may stand in for an unsupported one
 
 
@@ -31,28 +32,37 @@ def plan(
     rng: np.random.Generator,
     progress: Callable[[], Any] = lambda: None,
 ) -> Controller:
-    starts = visited[spread_rows(crowding, TRIAL_STARTS, rng)]
+    """Rounds of planning stand trial, with ever shorter action repeats for as long as those win."""
+    starts = rng.permutation(visited[spread_rows(crowding, STARTS, rng)])
     origins = Origins(simulator, visited[resample(1 / crowding, ORIGINS, rng)], np.ones(ORIGINS), starts, rng)
-    iteration, trial = (
-        ValueIteration(simulator, None, origins, rng),
-        Trial.lasting(HORIZONS, simulator, starts),
-    )
-    draft = iteration.blank()
-    best, best_score, idle = Controller(simulator, lookahead=Lookahead(draft)), -np.inf, 0
-    for _ in range(0 if simulator.task.is_flat else MAX_ROUNDS):
-        states = np.vstack([origins.near_starts(ROUND_STARTS), origins.anywhere(ROUND_STARTS)])
-        found, draft, _ = finish(
-            iteration.improve(Lookahead(draft), draft, Trial.lasting(HORIZONS, simulator, states), SWEEPS)
-        )
-        controller = Controller(simulator, lookahead=found)
-        returns = finish(trial.run(controller)).returns
-        idle = 0 if returns.mean() > best_score + PROGRESS * returns.std() else idle + 1
-        if returns.mean() > best_score:
-            best, best_score = controller, returns.mean()
-        progress()
-        if idle >= PATIENCE:
-            break
-    return best
+    steps = int(np.clip(planning.TRIAL * simulator.task.horizon, 1, MAX_DECISIONS))
+    trial = Trial(starts[: TRIAL_STEPS // steps], steps, repeat=1)
+    best, best_score = None, -np.inf
+    while True:
+        idle, latest = 0, best
+        for _ in range(MAX_ROUNDS):
+            latest = finish(planning.plan(simulator, origins, _onward(latest, simulator), EFFORT, rng))
+            progress()
+            if best is None and (not latest.controller.lookahead or simulator.task.is_flat):
+                return latest.controller
+            returns = finish(trial.run(latest.controller)).returns
+            idle = 0 if returns.mean() > best_score + PROGRESS * returns.std() else idle + 1
+            if returns.mean() > best_score:
+                best, best_score = latest, returns.mean()
+            if idle >= PATIENCE:
+                break
+        assert best
+        if simulator.repeat == 1 or best.simulator.repeat > simulator.repeat:
+            return best.controller
+        simulator = replace(simulator, repeat=simulator.repeat // 2)
+
+
+def _onward(plan: Plan | None, simulator: Simulator) -> Plan:
+    """Where the next round begins. No real step will clear a doubt, or has tested an incumbent."""
+    controller = plan.controller if plan else Controller(simulator)
+    if plan and plan.draft:
+        controller = replace(controller, lookahead=Lookahead(plan.draft))
+    return Plan(controller, policy_draft=plan.policy_draft if plan else None, doubts=planning.MAX_DOUBTS)
 
 
 def q_values(controller: Controller, states: Floats, actions: Floats) -> Floats:

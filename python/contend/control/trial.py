@@ -69,6 +69,7 @@ class Trial:
     noise: float = NOISE
     randomness: float = 0  # the share of random decisions
     trace: float = 0.9  # lambda
+    repeat: int | None = None  # steps that a decision lasts, if not the simulator's
 
     @classmethod
     def lasting(cls, horizons: float, simulator: Simulator, origins: Floats, noise: float = NOISE) -> "Trial":
@@ -77,7 +78,7 @@ class Trial:
 
     def discount(self, simulator: Simulator) -> float:
         """Of what would follow a run."""
-        return float(simulator.task.gamma ** (self.decisions * simulator.repeat))
+        return float(simulator.task.gamma ** (self.decisions * (self.repeat or simulator.repeat)))
 
     def run(self, controller: Controller) -> Work[Runs]:
         simulator, count = controller.simulator, len(self.origins)
@@ -103,7 +104,7 @@ class Trial:
                     self.origins[some],
                     loads[some],
                     decisions=self.decisions,
-                    repeat=simulator.repeat,
+                    repeat=self.repeat or simulator.repeat,
                     noise=self.noise,
                     randomness=self.randomness,
                     trace=self.trace,

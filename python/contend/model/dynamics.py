@@ -14,7 +14,15 @@ from contend.experience.transitions import Transitions
 from contend.hints import Floats, State, Work
 from contend.model import history
 from contend.model.encoder import StateEncoder
-from contend.model.function import NEGLIGIBLE, Function, fit_trend, plain, relative_errors, usual_variance
+from contend.model.function import (
+    DEGREE,
+    NEGLIGIBLE,
+    Function,
+    fit_trend,
+    plain,
+    relative_errors,
+    usual_variance,
+)
 from contend.model.geometry import Geometry
 from contend.model.trend import Trend, centred, misfit, standardised
 
@@ -52,6 +60,7 @@ class Dynamics:
         runs: np.ndarray | None = None,
         least_past: tuple[int, int] | None = (0, 0),
         is_local: bool = False,
+        degree: int = DEGREE,
     ) -> Work[Self]:
         """From a log of features.
 
@@ -59,6 +68,7 @@ class Dynamics:
         runs: a number for each row that changes wherever a hidden load may. By default, its episode.
         least_past: past actions and changes that the state must hold. With None it holds none at all.
         is_local: the trend should be exact where the plant mostly is, even at the cost of the outskirts.
+        degree: the highest of the trend's terms.
         """
         seen = np.vstack([log.observations, log.next_observations])
         low, high = seen.min(axis=0), seen.max(axis=0)
@@ -66,7 +76,7 @@ class Dynamics:
         encoder = StateEncoder(actions, observations.size, geometry)
         yield
         saturation = _saturation(log.next_observations, observations, low, high)
-        fit = _ChangeFit(log[first:], weights[first:], encoder, saturation, rng)
+        fit = _ChangeFit(log[first:], weights[first:], encoder, saturation, rng, degree)
         change, loads = yield from fit.best(
             (log.episodes() if runs is None else runs)[first:], least_past, is_local
         )
@@ -123,8 +133,10 @@ class _ChangeFit:
         encoder: StateEncoder,
         saturation: Floats,
         rng: np.random.Generator,
+        degree: int,
     ) -> None:
         self.encoder, self._log, self._weights, self._rng = encoder, log, weights, rng
+        self._degree = degree
         self._y = encoder.core.changes(log.observations, log.next_observations)
         lines, angles = encoder.geometry.lines, np.full((len(log), len(encoder.geometry.circles)), np.inf)
         self._room = [
@@ -162,7 +174,7 @@ class _ChangeFit:
             precisions = _precisions(inputs, outputs)
             if precisions.min() < 0.25:
                 trend = yield from fit_trend(
-                    inputs, outputs, self._weights[self._free] * precisions, self._rng
+                    inputs, outputs, self._weights[self._free] * precisions, self._rng, degree=self._degree
                 )
         change = yield from self._function(encoder, x, trend, groups)
 
@@ -188,14 +200,14 @@ class _ChangeFit:
         """The inputs, a trend in them, its relative errors, and the runs if each has a load of its own."""
         inputs = np.hstack([encoder.states(self._log), encoder.actions.core.encode(self._log.actions)])
         x, y, weights = inputs[self._free], self._y[self._free], self._weights[self._free]
-        trend = yield from fit_trend(x, y, weights, self._rng)
+        trend = yield from fit_trend(x, y, weights, self._rng, degree=self._degree)
         errors = relative_errors(trend, x, y)
         if (
             runs is not None
             and errors.max() > LEAST_LOAD / 4
             and _hint_of_loads(x, y, groups := runs[self._free])
         ):
-            loaded = yield from fit_trend(x, y, weights, self._rng, groups=groups)
+            loaded = yield from fit_trend(x, y, weights, self._rng, groups=groups, degree=self._degree)
             left = relative_errors(loaded, x, y, groups)
             # Curved terms can mimic a few loads, so an equal fit with fewer terms wins as well.
             simpler = len(loaded.terms) < len(trend.terms) and (left <= 1.05 * errors).all()
@@ -276,6 +288,8 @@ def _saturation(reached: Floats, observations: ObservationCodec, low: Floats, hi
         for feature, column in enumerate(reached.T):
             inner = column[column != extreme(column)]
             # A coarse sensor repeats every value, so the pile must dwarf the one beside it.
-            if len(inner) and len(column) - len(inner) >= 3 * np.sum(inner == extreme(inner)):
+            if (pile := len(column) - len(inner)) < 2 or not len(inner):
+                continue
+            if pile >= 3 * np.sum(inner == extreme(inner)) or len(np.unique(inner[:100])) == len(inner[:100]):
                 bounds[feature, side] = extreme(column)
     return bounds

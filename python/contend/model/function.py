@@ -129,6 +129,7 @@ def fit_trend(
     rng: np.random.Generator,
     knots: int = 0,
     groups: np.ndarray | None = None,
+    degree: int = DEGREE,
 ) -> Work[Trend]:
     """On a bounded sample. Rows that it misses by far would blur a simple law, so a second fit drops them."""
     if len(x) > TREND_ROWS:
@@ -139,12 +140,12 @@ def fit_trend(
             counts.astype(float),
             None if groups is None else groups[rows],
         )
-    trend = yield from Basis(x, knots).fit(x, y, weights, DEGREE, groups)
+    trend = yield from Basis(x, knots).fit(x, y, weights, degree, groups)
     usual = ~outlying(centred((y - trend(x)).T, weights, groups).T, y.var(axis=0))
     if usual.all():
         return trend
     x, groups = x[usual], None if groups is None else groups[usual]
-    return (yield from Basis(x, knots).fit(x, y[usual], weights[usual], DEGREE, groups))
+    return (yield from Basis(x, knots).fit(x, y[usual], weights[usual], degree, groups))
 
 
 def relative_errors(trend: Trend, x: Floats, y: Floats, groups: np.ndarray | None = None) -> Floats:

@@ -4,14 +4,18 @@ Most plants end at a bound on one variable, so those are looked for first. Whate
 goes to a logistic regression on quadratic features, which covers goal regions and bounds on a height.
 """
 
+from itertools import product
+
 import numpy as np
 from scipy.special import expit
 
 from contend.hints import Floats, Work
-from contend.model.trend import Basis, Trend, standardised
+from contend.model.function import Function, plain
+from contend.model.trend import Basis, Trend, optimism, standardised
 
 MAX_ROWS = 1500  # in the regression: the nearest to an ending, and a random share of the others
 NEWTON_STEPS = 20
+SHARP, FADING = 1e-4, 0.01  # widths of a ramp, as shares of the range of the ends
 RIDGE = np.array([1e-4, 0.01, 0.04])  # for constant, linear and quadratic terms
 
 
@@ -33,6 +37,36 @@ def find_bounds(features: Floats, ended: np.ndarray) -> tuple[Floats, np.ndarray
         beyond = excess[:, face] > 0
         bounds[face] = (edges[face] + signed[beyond, face].min()) / 2
         explained |= beyond
+
+
+def reward_by_bound(steps: Floats, y: Floats, bounds: Floats) -> Function:
+    """Gives last steps one reward for each bound that they pass. Its noise is its error on new ones.
+
+    A log shows a bound at a few places, and a smooth fit would blur a goal into a failure beside it. Past two
+    bounds at once, both count against the best reward. Beyond all the ends seen, it fades to the worst.
+    """
+    signs, one = np.array([-1, 1]), len(bounds)
+    columns = np.arange(steps.shape[1])[-one:]
+    ends, ranges = steps[:, columns], np.ptp(steps[:, columns], axis=0)
+    passed = (ends[:, :, None] - bounds) * signs > 0
+    alone, levels = passed.sum(axis=(1, 2)) == 1, np.full(len(y), y.max())
+    hinges: list[tuple[int, float]] = []
+    terms = [(0, one, one, y.max())]
+    for feature, side in product(np.flatnonzero(ranges > 1e-50).tolist(), range(2)):
+        if (own := passed[:, feature, side]).any():
+            level = y[own & alone if (own & alone).any() else own].mean()
+            levels[own] = np.minimum(levels[own], level)
+            width = SHARP * ranges[feature]
+            start = bounds[feature, side] - signs[side] * width
+        else:
+            level, width = y.min(), FADING * ranges[feature]
+            start = (np.min, np.max)[side](ends[:, feature])
+        # Two hinges make a ramp from 0 to 1.
+        drop, hinge = (level - y.max()) / 2, one + 1 + len(hinges)
+        hinges += [(feature, start), (feature, start + signs[side] * width)]
+        terms += [(0, one, one, drop), (0, hinge, one, drop / width), (0, hinge + 1, one, -drop / width)]
+    error = np.mean((y - levels) ** 2, keepdims=True) * optimism(passed.any(axis=0).sum() / 2, len(y))
+    return Function(plain(columns), Trend(1, np.zeros(one), hinges, [], terms), noise=error)
 
 
 def fit_log_odds(points: Floats, ended: np.ndarray, rng: np.random.Generator) -> Work[Trend]:

@@ -8,6 +8,7 @@ from contend.model.encoder import StateEncoder
 from contend.model.function import Function, Input, fit_trend, plain, read, relative_errors
 from contend.model.inputs import few_inputs
 from contend.model.trend import EXACT, Basis, Trend
+from contend.task import endings
 
 RESIDUAL = Settings(max_competitors=30, cooldown=0.02, volume=1, input_floor=0.002, output_floor=0.002)
 KNOTS = 20  # a reward's peak is often a kink, and a controller settles exactly where the model puts it
@@ -51,3 +52,16 @@ def fit(
         if scores[0] < 20 * EXACT * CLEARLY:
             break
     return (yield from Function.fit(steps, options[np.argmin(scores)], y, weights, RESIDUAL, rng, KNOTS))
+
+
+def fit_final(
+    encoder: StateEncoder, steps: Floats, y: Floats, weights: Floats, bounds: Floats, rng: np.random.Generator
+) -> Work[Function]:
+    """Of last steps: by the termination bound that they pass, unless a smooth function errs less."""
+    if np.ptp(y) == 0:
+        return (yield from fit(encoder, steps, y, weights, rng))
+    stepped = endings.reward_by_bound(steps, y, bounds)
+    if stepped.noise[0] <= EXACT * y.var():
+        return stepped
+    smooth = yield from fit(encoder, steps, y, weights, rng)
+    return stepped if stepped.noise[0] < np.mean((smooth(steps)[:, 0] - y) ** 2) else smooth

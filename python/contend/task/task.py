@@ -108,7 +108,9 @@ class Task:
             paid, final, final_reward = log.rewards[usual], log.rewards[last], None
             reward = yield from rewards.fit(encoder, steps[usual], paid, weights[usual], rng)
             if ended.any():
-                final_reward = yield from rewards.fit(encoder, steps[ended], final, weights[ended], rng)
+                final_reward = yield from rewards.fit_final(
+                    encoder, steps[ended], final, weights[ended], bounds, rng
+                )
         return cls(
             reward,
             final_reward,
