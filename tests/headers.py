@@ -52,6 +52,11 @@ class Host:
     def state(self):
         return bytes((ctypes.c_char * self._state_size).in_dll(self._library, "state"))
 
+    def take_over(self, applied):
+        """Resets, with the actuator at `applied`."""
+        self.reset()
+        (ctypes.c_float * len(applied)).in_dll(self._library, "state")[:] = applied
+
     def act(self, observation):
         observation, action = np.array(observation, np.float32), np.empty(self.actions, np.float32)
         self.was_good = self._library.act(observation.ctypes, action.ctypes)

@@ -93,15 +93,16 @@ def hosts(exported):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_acts_as_the_core_does(kind, exported, hosts):
     (student, coding, _), host = exported[kind], hosts[kind]
+    previous = coding.actions.neutral
     for episode in np.array_split(readings(), 2):
-        host.reset()
+        host.take_over(previous)
         features, taken, consulted = coding.observations.features(episode)[:, None], [], set()
-        history = student.begin(features[0], coding.actions.neutral)
+        history = student.begin(features[0], previous)
         for row in features:
             consulted.add(student.consults(student.states(row, history)).item())
             taken.append(student.act(row, history))
             history = student.remember(row, history, taken[-1])
-        expected = coding.actions.flat(np.vstack(taken))
+        expected, previous = coding.actions.flat(np.vstack(taken)), taken[-1][0]
         np.testing.assert_allclose([host.act(row) for row in episode], expected, atol=2e-4)
         assert np.ptp(expected, axis=0).all() and (len(consulted) == 2) == (kind == "region")
 

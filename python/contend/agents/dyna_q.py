@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 from math import ceil, inf
 from typing import Any
 
@@ -208,7 +209,7 @@ class DynaQ(OnlineAgent):
                 "the agent still relies on your Python controller, which it has not clearly beaten. "
                 "Let it learn for longer, or set agent.controller = None to export its own all the same"
             )
-        return super()._subject()
+        return replace(super()._subject(), limits=self._limits)
 
     def _explore(self, features: Floats, history: Floats) -> Floats:
         knowledge = self._knowledge

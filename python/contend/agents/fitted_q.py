@@ -137,7 +137,7 @@ class FittedQ:
         if not isinstance(fit.learner, Controller):
             raise ValueError("export needs a model to try its result in: fit without a regressor")
         teacher, seen = Reflex(fit.act, fit.coding.actions), fit.seen.features
-        subject = Subject(fit.coding, fit.learner.simulator, teacher, seen, seen, self.confidence)
+        subject = Subject(fit.coding, fit.learner.simulator, teacher, seen, seen, self.confidence, {})
         return export.write(subject, path, overwrite)
 
     @classmethod

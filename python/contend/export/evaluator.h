@@ -35,6 +35,17 @@ static inline float rig_affine(const float* row, const float* vector, int size) 
     return row[0] + rig_dot(row + 1, vector, size);
 }
 
+/* The cosine and sine, by their series: cosf and sinf would take more flash than a whole linear law. */
+static inline void rig_turn(float angle, float* point) {
+    const float turns = angle * 0.15915494f, x = (turns - rintf(turns)) * 6.2831853f;
+    point[0] = point[1] = 1.0f;
+    for (int n = 16; n > 0; n -= 2) {
+        point[0] = 1.0f - point[0] * x * x / (float)(n * (n - 1));
+        point[1] = 1.0f - point[1] * x * x / (float)(n * (n + 1));
+    }
+    point[1] *= x;
+}
+
 /* An angle becomes its cosine and sine, and a category indicators. Returns 0 for a bad observation. */
 static inline int rig_encode(const float* observation, float* features) {
     const int* column = rig_columns;
@@ -43,10 +54,7 @@ static inline int rig_encode(const float* observation, float* features) {
         if (!(fabsf(observation[i]) <= 1e30f)) return 0;
     }
     for (int i = 0; i < RIG_PLAIN; ++i) *features++ = observation[*column++];
-    for (int i = 0; i < RIG_ANGLES; ++i) {
-        *features++ = cosf(observation[*column]);
-        *features++ = sinf(observation[*column++]);
-    }
+    for (int i = 0; i < RIG_ANGLES; ++i, features += 2) rig_turn(observation[*column++], features);
     for (int i = 0; i < RIG_INDICATORS; ++i) {
         const int is_it = fabsf(observation[*column++] - rig_values[i]) <= 0.0f;
         *features++ = is_it ? 1.0f : 0.0f;

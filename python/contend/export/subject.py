@@ -1,6 +1,6 @@
 """What an agent hands over to be exported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -37,6 +37,7 @@ class Subject:
     visited: Floats  # the features of real steps,
     starts: Floats  # and of those that runs begin in
     confidence: Callable[[Any], Floats]  # of a batch of observations
+    limits: Mapping[int, tuple[float, float]]  # the user's, by column
     law: Law | None = None  # that the teacher mostly follows, within its region
 
     @property
@@ -68,4 +69,4 @@ def of_online(
             simulator = finish(Simulator.fit(dynamics, log, weights, None, rng))
     starts = log.observations[experience.firsts if experience.firsts.any() else ...]
     coding = Coding(observations, actions, actions.space, None)
-    return Subject(coding, simulator, teacher, log.observations, starts, confidence, law)
+    return Subject(coding, simulator, teacher, log.observations, starts, confidence, {}, law)

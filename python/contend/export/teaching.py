@@ -18,10 +18,11 @@ COURSES, LESSONS = 3, 4
 STEPS = 700  # of gradient descent after each lesson
 ASKED = 3000  # states in a lesson
 PRACTICE_RUNS, RANDOMNESS = 64, 0.05  # of each kind of origin, and the share of random actions in them
-TRIAL_RUNS, LIMIT_RUNS = 100, 24  # from starts, and from anywhere if there are limits
+PROBES = 3  # times as many runs, to find where a limit is broken
+TRIAL_RUNS, LIMIT_RUNS = 100, 40  # in all; and those of them that start anywhere, if there are limits
 HORIZONS, MOST_STEPS = 1.4, 400
-SLIGHT, MATERIAL = 0.002, 0.01  # losses that end the teaching, and that are refused
-SLACK = 0.5  # of the margin that the planner keeps from a limit
+SLIGHT, MATERIAL = 0.005, 0.01  # losses that call for a second course, and that are refused
+SLACK = 0.25  # of the margin that the planner keeps from a limit
 OVER = 0.02  # the chance of survival at which a run is dropped
 
 
@@ -36,10 +37,11 @@ class Verdict(NamedTuple):
 
 class _Runs(NamedTuple):
     returns: Floats
-    trespasses: Floats  # the furthest beyond what the planner allows, in margins
+    trespasses: Floats  # the furthest into a margin: 0 at the planner's limit, 1 at the user's
     features: Floats  # from here on, a row for each step
     histories: Floats
     teachers_histories: Floats
+    is_fateful: np.ndarray  # whether a trespass is yet to come
 
 
 def teach(subject: Subject, rng: np.random.Generator) -> tuple[Student, Verdict]:
@@ -58,7 +60,7 @@ def teach(subject: Subject, rng: np.random.Generator) -> tuple[Student, Verdict]
         for _ in range(LESSONS):
             lessons.append(school.practise(student))
             student = student.taught(Lesson(*map(np.vstack, zip(*lessons, strict=True))), size, STEPS, rng)
-        if (verdict := school.examine(student)).is_within(SLIGHT):
+        if (verdict := school.examine(student)).is_within(MATERIAL if course else SLIGHT):
             break
     if not verdict.keeps_limits:
         raise ValueError(
@@ -72,52 +74,72 @@ def teach(subject: Subject, rng: np.random.Generator) -> tuple[Student, Verdict]
     return student, verdict
 
 
+def _margins(subject: Subject) -> list[tuple[int, float, float]]:
+    """For each end of a limit: its feature, where the planner stops, and where the user says to."""
+    given = {subject.coding.observations.feature_of(column): ends for column, ends in subject.limits.items()}
+    return [
+        (feature, inner, outer)
+        for feature, low, high, _ in subject.simulator.task.limits
+        for inner, outer in zip((low, high), given[feature], strict=True)
+        if inner != outer
+    ]
+
+
 class _School:
     def __init__(self, subject: Subject, blank: Student, rng: np.random.Generator) -> None:
         simulator, task = subject.simulator, subject.simulator.task
         self._teacher, self._blank, self._rng = subject.teacher, blank, rng
         self._encoder, self._actions = simulator.encoder, simulator.encoder.actions
         # Limits are judged apart: the model's fine for touching one would drown every other difference.
-        self._simulator, self._limits = replace(simulator, task=replace(task, limits=[])), task.limits
+        self._simulator, self._limits = replace(simulator, task=replace(task, limits=[])), _margins(subject)
         self._steps = min(int(HORIZONS * task.horizon) + 1, MOST_STEPS)
         visited, starts = (
             blank.states(rows, blank.begin(rows, self._actions.neutral))
             for rows in (subject.visited, subject.starts)
         )
         self._origins = origins = Origins(simulator, visited, np.ones(len(visited)), starts, rng)
-        self._exam = np.vstack([origins.near_starts(TRIAL_RUNS), origins.anywhere(LIMIT_RUNS)])
-        self._exam = self._exam if task.limits else self._exam[:TRIAL_RUNS]
+        self._scored = slice(TRIAL_RUNS - LIMIT_RUNS * bool(task.limits))
+        self._exam = origins.anywhere(TRIAL_RUNS)
+        self._exam[self._scored] = origins.near_starts(self._scored.stop)
+        self._hard = self._exam[:0]  # from which the last student broke a limit
         self._bar = self._run(self._teacher, self._exam)
         # A constant added to every reward must not hide a loss, so the lead over chance counts if it is less.
         gains = self._bar.returns - self._run(blank, self._exam, randomness=1).returns
-        self._scale = min(np.abs(part[:TRIAL_RUNS]).mean() for part in (self._bar.returns, gains)) + 1e-100
+        self._scale = min(np.abs(part[self._scored]).mean() for part in (self._bar.returns, gains)) + 1e-100
 
     def examine(self, student: Student) -> Verdict:
         runs = self._run(student, self._exam)
-        losses = (self._bar.returns - runs.returns)[:TRIAL_RUNS] / self._scale
-        keeps_limits = np.all(runs.trespasses <= self._bar.trespasses + SLACK)
-        return Verdict(float(losses.mean()), float(losses.std() / np.sqrt(TRIAL_RUNS)), bool(keeps_limits))
+        losses = (self._bar.returns - runs.returns)[self._scored] / self._scale
+        own, bar = runs.trespasses, self._bar.trespasses
+        self._hard = self._exam[(own > 1) & (bar <= 1)]
+        # The margin is there for the model's errors, so a usual run must leave most of it.
+        keeps_limits = not len(self._hard) and np.median((own - bar)[self._scored]) <= SLACK
+        return Verdict(float(losses.mean()), float(losses.std() / np.sqrt(len(losses))), bool(keeps_limits))
 
     def review(self, features: Floats) -> Lesson:
         """Of real states, which the model's paths may miss."""
-        histories = (one.begin(features, self._actions.neutral) for one in (self._blank, self._teacher))
-        return self._ask(features, *histories)
+        own, teachers = (one.begin(features, self._actions.neutral) for one in (self._blank, self._teacher))
+        return self._ask(features, own, teachers, np.zeros(len(features), bool))
 
     def practise(self, student: Student) -> Lesson:
-        """Along the student's paths. Before its first lesson those of a few runs of the teacher serve."""
-        actor, count = (
-            (student, PRACTICE_RUNS) if student.competitors else (self._teacher, PRACTICE_RUNS // 8)
-        )
+        """Along the student's paths. Before it can act, a few of the teacher's serve."""
+        can_act = student.competitors or student.corrects
+        actor, count = (student, PRACTICE_RUNS) if can_act else (self._teacher, PRACTICE_RUNS // 8)
+        count *= PROBES if self._limits else 1
         origins = np.vstack([self._origins.near_starts(count), self._origins.anywhere(count)])
+        if len(self._hard):
+            origins[::2] = self._origins.beside(self._rng.choice(self._hard, count))
         runs = self._run(actor, origins, RANDOMNESS, noise=1, seed=int(self._rng.integers(2**31)))
-        return self._ask(runs.features, runs.histories, runs.teachers_histories)
+        return self._ask(runs.features, runs.histories, runs.teachers_histories, runs.is_fateful)
 
-    def _ask(self, features: Floats, histories: Floats, teachers_histories: Floats) -> Lesson:
+    def _ask(self, features: Floats, histories: Floats, teachers: Floats, is_fateful: np.ndarray) -> Lesson:
+        """About states in which the competitors have a say. Up to half of them lead to a trespass."""
         states = self._blank.states(features, histories)
         consults = self._blank.consults(states)
-        rows = self._rng.permutation(np.flatnonzero(consults) if consults.any() else len(states))[:ASKED]
+        rows = self._rng.permutation(np.flatnonzero(consults) if consults.any() else len(states))
+        rows = np.r_[rows[is_fateful[rows]][: ASKED // 2], rows][:ASKED]
         lawful = self._blank.by_law(features[rows], histories[rows])
-        return Lesson(states[rows], lawful, self._teacher.act(features[rows], teachers_histories[rows]))
+        return Lesson(states[rows], lawful, self._teacher.act(features[rows], teachers[rows]))
 
     def _run(
         self, actor: Teacher, origins: Floats, randomness: float = 0, noise: float = NOISE, seed: int = 0
@@ -129,7 +151,7 @@ class _School:
         history, teachers = (one.begin(features, actions.neutral) for one in (blank, teacher))
         going, alive, (returns, trespasses), seen = np.arange(count), np.ones(count), np.zeros((2, count)), []
         for moves in self._disturbances(count, noise, rng):
-            seen.append((features, history, teachers))
+            seen.append((features, history, teachers, going, trespasses[going]))
             taken = actor.act(features, teachers if actor is teacher else history)
             if randomness:
                 is_random = rng.random((len(going), 1)) < randomness
@@ -141,14 +163,16 @@ class _School:
             features = features.clip(*self._simulator.dynamics.saturation.T)
             returns[going] += alive * step.rewards
             alive = alive * step.survivals
-            for feature, low, high, margin in self._limits:
-                beyond = np.maximum(low - features[:, feature], features[:, feature] - high) / margin
+            for feature, inner, outer in self._limits:
+                beyond = (features[:, feature] - inner) / (outer - inner)
                 trespasses[going] = np.maximum(trespasses[going], beyond)
             if not (goes := alive > OVER).any():
                 break
             going, alive = going[goes], alive[goes]
             features, history, teachers = features[goes], history[goes], teachers[goes]
-        return _Runs(returns, trespasses, *map(np.vstack, zip(*seen, strict=True)))
+        features, history, teachers, runs, so_far = map(np.concatenate, zip(*seen, strict=True))
+        is_fateful = (so_far <= SLACK) & (trespasses[runs] > SLACK)
+        return _Runs(returns, trespasses, features, history, teachers, is_fateful)
 
     def _disturbances(self, count: int, noise: float, rng: np.random.Generator) -> Floats:
         """A tangent for each step of each run: the model's noise, and a hidden load if it knows of any."""
