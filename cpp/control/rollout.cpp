@@ -89,6 +89,7 @@ Rollout roll_out(const Controller& controller, const double* start, const Rollou
             targets.states.insert(targets.states.end(), run.state(),
                                   run.state() + controller.encoder().state_size());
         }
+        if (std::ssize(decisions) == settings.decisions / 2) run.result.movement = 0.0;
         const Stretch stretch = decisions.emplace_back(run.decide(settings)).stretch;
         run.result.whole = {.reward = run.result.whole.before(stretch.reward),
                             .discount = run.result.whole.discount * stretch.discount};

@@ -16,7 +16,7 @@ struct RolloutSettings {
 
 struct Rollout {
     Stretch whole;
-    double movement = 0.0;  // of the actuator, in ranges
+    double movement = 0.0;  // of the actuator over the second half, in ranges
     Vector end;
 };
 

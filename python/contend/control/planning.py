@@ -104,7 +104,7 @@ def _find_the_way(
     best = (old and old.controller.lookahead) or Lookahead(iteration.blank())
     draft, policy = (old and old.draft) or best.values, old.controller.policy if old else None
     if policy is None:
-        count = min(4 + news // 40, 32)
+        count = min(10 + news // 40, 32)
         horizons = LONG_TRIAL if simulator.task.final_reward and news >= 250 else TRIAL
         trial = Trial.lasting(
             horizons, simulator, np.vstack([origins.near_starts(count), origins.anywhere(count)])

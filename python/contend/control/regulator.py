@@ -20,7 +20,7 @@ from contend.model.function import resample
 
 DISCOUNT = 0.9995  # in the Riccati equation, so that it has a solution even if some mode cannot be steered
 HORIZONS, TRIALS = 1, 10  # from starts, and as many from elsewhere
-SMOOTHNESS = 0.07  # half the actuator's movement is worth 5% more cost
+SMOOTHNESS, CALM = 0.05, 0.1  # half the chatter is worth 3.5% more cost, down to this share of the range
 WORTH = 0.01  # share of the cost that a further weight must save
 TRUST = 0.5  # of the data's range, by which a law may go beyond it: unlike V, it seeks out no flaws
 AS_DESIGNED, MAX_REFINEMENTS, STEP = 1.4, 12, 1.2
@@ -174,9 +174,15 @@ class Regulator:
     def tune(self, trial: Trial, incumbent: Law | None) -> Work[Design | None]:
         """One extra weight at a time. The law in use stays if the new one does not clearly beat it."""
         tuning, best = Tuning(), self.design(Tuning())
-        best_scores = (
-            (yield from self.scores(trial, best.law)) if best else np.full(len(trial.origins), -np.inf)
-        )
+        best_scores = np.full(len(trial.origins), -np.inf)
+        if best:
+            runs = yield from trial.run(Controller(self.simulator, best.law, guarded=False))
+            best_scores, survived = self.score(trial, runs), runs.survivals > 0.5
+            if survived.mean() > 1 / 2:  # saving a nearly doomed run is not worth a worse law for the others
+                trial = replace(trial, origins=trial.origins[survived])
+                best_scores = (
+                    best_scores[survived] if survived.all() else (yield from self.scores(trial, best.law))
+                )
         for name, rungs in LADDERS.items():
             if (
                 name == "integral"
@@ -241,7 +247,7 @@ class Regulator:
         """Logarithms, so that a run from near the target counts as much as one from afar."""
         task = self.simulator.task
         floor = 1e-4 * (np.ptp(task.rewards) or np.ptp(task.values))
-        return -np.log(self._costs(trial, runs) + floor) - SMOOTHNESS * np.log(runs.movements + 0.05) * (
+        return -np.log(self._costs(trial, runs) + floor) - SMOOTHNESS * np.log(runs.movements + CALM) * (
             runs.survivals > 0.5
         )
 

@@ -20,7 +20,7 @@ MAX_DECISIONS = 500
 class Runs(NamedTuple):
     returns: Floats  # discounted
     survivals: Floats  # the chance that each is still going at its end
-    movements: Floats  # of the actuator, in ranges
+    movements: Floats  # of the actuator over the second half, in ranges: chatter
     ends: Floats  # the last states
     states: Floats  # at each decision, if the controller has values...
     targets: Floats  # ...and their lambda-returns
