@@ -142,7 +142,7 @@ def test_wild_readings_give_allowed_actions(kind, exported, hosts):
     [
         pytest.param(compiler, language, marks=needs(compiler))
         for compiler in ("gcc", "clang")
-        for language in (("-xc", "-std=c99"), ("-xc++", "-std=c++11"))
+        for language in (("-xc", "-std=c99"), ("-xc++", "-std=c++20"))
     ],
 )
 def test_all_headers_share_a_program_without_a_warning(compiler, language, exported, tmp_path):

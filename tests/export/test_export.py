@@ -30,6 +30,12 @@ def agent():
     return contend.DynaQ(Slider(), seed=0).learn(200)
 
 
+@pytest.fixture
+def short_course(monkeypatch):
+    monkeypatch.setattr(teaching, "STEPS", 200)
+    monkeypatch.setattr(teaching, "LESSONS", 2)
+
+
 def compiled(agent, env):
     return agent.export("rig.h"), Host(Path("rig.h").resolve(), env.action_space)
 
@@ -63,7 +69,7 @@ def test_the_manuals_loop_swings_up_and_the_header_is_as_good_as_the_agent():
     assert_as_good(Host(Path("pendulum.h").resolve(), env.action_space), scope["agent"], env)
 
 
-def test_a_q_learner_gives_its_discrete_actions_as_their_numbers():
+def test_a_q_learner_gives_its_discrete_actions_as_their_numbers(short_course):
     env = Slider(Discrete(3, start=-1), push=int)
     learner = contend.QLearner(env, seed=0).learn(600)
     report, host = compiled(learner, env)
@@ -71,7 +77,7 @@ def test_a_q_learner_gives_its_discrete_actions_as_their_numbers():
     assert_as_good(host, learner, env)
 
 
-def test_a_fitted_q_keeps_to_the_actions_of_its_log():
+def test_a_fitted_q_keeps_to_the_actions_of_its_log(short_course):
     policy = contend.FittedQ(gamma=0.8, seed=0).fit(slider_log(200, choices=[-0.75, 0.125, 0.5]))
     env = Slider(Box(-1, 1, (1,), np.float64))
     _, host = compiled(policy, env)

@@ -15,6 +15,7 @@ from contend.files import replacing
 
 FEW_WEIGHTS, MANY_WEIGHTS = 150, 600  # for the confidence of a law, and of any other controller
 RESOLUTION = 0.01  # deviations of an observed number, that float32 must tell apart
+ROUNDING = 1e-13  # share of a number's size, up to which it counts as constant
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,8 @@ class Report:
 
 @blas.one_thread()
 def write(subject: Subject, path: str | os.PathLike[str], overwrite: bool) -> Report:
-    prefix, rng = (
-        header.prefix_of(Path(path)),
-        np.random.default_rng(0),
-    )  # the agent's generator stays as it is
+    prefix = header.prefix_of(Path(path))
+    rng = np.random.default_rng(0)  # not the agent's, whose run must go on as it would have
     with replacing(path) as draft:
         if Path(path).exists() and not overwrite:
             raise FileExistsError(f"{path} exists; choose another name, or ask to overwrite it")
@@ -58,8 +57,8 @@ def write(subject: Subject, path: str | os.PathLike[str], overwrite: bool) -> Re
 
 def _require_resolution(subject: Subject) -> None:
     seen = subject.coding.observations.flat(subject.visited)
-    spreads, steps = (seen - seen[0]).std(axis=0), np.finfo(np.float32).eps * np.abs(seen).max(axis=0)
-    if (coarse := (spreads > 0) & (steps > RESOLUTION * spreads)).any():
+    shares = (seen - seen[0]).std(axis=0) / (np.abs(seen).max(axis=0) + 1e-300)
+    if (coarse := (shares > ROUNDING) & (RESOLUTION * shares < np.finfo(np.float32).eps)).any():
         raise ValueError(
             f"cannot export: column {coarse.argmax()} of the observation varies too little for its size to "
             "be held in float32. Subtract its offset, and learn again"

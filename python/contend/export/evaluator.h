@@ -1,5 +1,5 @@
 /* The evaluator. It reads the sizes and tables above; the compiler drops each part whose size is 0.
- * An array that may be empty has one spare entry, as C has no empty ones. */
+ * An empty table holds one 0, since C has no empty arrays. */
 
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #error "compile without -ffast-math, or add -fno-finite-math-only: it would remove the check for NaN"

@@ -29,8 +29,8 @@ def prefix_of(path: Path) -> str:
 def text_of(prefix: str, remarks: Iterable[str], sections: dict[str, Tables]) -> str:
     lines = ["#ifndef RIG_INCLUDED", "#define RIG_INCLUDED", "", "#include <math.h>", ""]
     for heading, tables in sections.items():
-        sizes = ", ".join(f"RIG_{name}={size}" for name, size in tables.items() if name.isupper())
-        lines += [f"/* {heading} */", _wrapped(f"enum {{ {sizes} }};").replace("=", " = ")]
+        sizes = (f"#define RIG_{name} {size}" for name, size in tables.items() if name.isupper())
+        lines += [f"/* {heading} */", *sizes]
         lines += [*(_table(name, table) for name, table in tables.items() if name.islower()), ""]
     lines += [files(__package__).joinpath("evaluator.h").read_text(encoding="utf-8"), "#endif\n"]
     prefixes = {"rig_": f"{prefix}_", "RIG_": f"{prefix.upper()}_"}
@@ -53,8 +53,5 @@ def _table(name: str, table: np.ndarray) -> str:
         kind, entries = "float", [f"{value!s}f" for value in single.flat]
     else:
         raise ValueError(f"cannot export: the controller's {name} exceed the range of float32")
-    return _wrapped(f"static const {kind} rig_{name}[] = {{{', '.join(entries) or 0}}};")
-
-
-def _wrapped(statement: str) -> str:
+    statement = f"static const {kind} rig_{name}[] = {{{', '.join(entries) or 0}}};"
     return textwrap.fill(statement, WIDTH, subsequent_indent="    ", break_on_hyphens=False)

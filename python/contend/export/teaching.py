@@ -159,8 +159,7 @@ class _School:
             step = self._simulator.step(blank.states(features, history), taken)
             history = blank.remember(features, history, taken)
             teachers = teacher.remember(features, teachers, taken)
-            features = self._encoder.core.displaced(step.states, moves[going])[:, : self._encoder.features]
-            features = features.clip(*self._simulator.dynamics.saturation.T)
+            features = self._disturbed(step.states, moves[going])
             returns[going] += alive * step.rewards
             alive = alive * step.survivals
             for feature, inner, outer in self._limits:
@@ -173,6 +172,12 @@ class _School:
         features, history, teachers, runs, so_far = map(np.concatenate, zip(*seen, strict=True))
         is_fateful = (so_far <= SLACK) & (trespasses[runs] > SLACK)
         return _Runs(returns, trespasses, features, history, teachers, is_fateful)
+
+    def _disturbed(self, states: Floats, moves: Floats) -> Floats:
+        features = self._encoder.core.displaced(states, moves)[:, : self._encoder.features]
+        lines = self._encoder.geometry.lines
+        features[:, lines] = features[:, lines].clip(*self._simulator.dynamics.saturation[lines].T)
+        return features
 
     def _disturbances(self, count: int, noise: float, rng: np.random.Generator) -> Floats:
         """A tangent for each step of each run: the model's noise, and a hidden load if it knows of any."""
