@@ -57,6 +57,12 @@ def _fitted_q_1(state: State) -> State:
     return state | {
         "coding": coding | {"spaces": [_space_1(space) for space in coding["spaces"]]},
         "policy": _controller_1(state["policy"]),
+        "is_wary": True,
+        "verdict": "The policy was planned in a model of the log.",
+        "outcomes": None,
+        "reward": None,
+        "had_reward_function": False,
+        "limits": [],
     }
 
 

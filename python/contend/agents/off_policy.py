@@ -1,105 +1,207 @@
-"""Fitted Q evaluation (Le, Voloshin and Yue 2019): what a policy would have earned in a log's episodes.
+"""What a policy would have earned in a log's episodes, and how sure that is.
 
-Q is a mean over nearest rows, so the iteration always converges. But a good policy lives where a log is thin,
-and there such a mean would let it drift off. So logged steps are first moved onto the policy's own paths: a
-model of the log carries a step over the gap, and the step keeps whatever the model missed of it.
+A model of the log carries logged steps over onto the policy's own paths, and each keeps whatever the model
+missed of it. That step is either a near one, which corrects the model's local errors, or the one that the
+episode took at that time, which replays its disturbances (Buesing and others 2019).
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from contend.agents.logged import model_of, with_outcomes
+from contend import blas
+from contend.agents.actor import Actor
+from contend.agents.logged import Record
 from contend.control.simulator import Simulator
-from contend.experience.coding import Coding
-from contend.experience.coverage import Neighbours, crowds, spread_rows
-from contend.experience.transitions import Transitions, joined
+from contend.experience.coverage import Neighbours, spread_rows
+from contend.experience.transitions import Transitions
 from contend.hints import Floats
 
-Actor = Callable[[Floats], Floats]
-
-MAX_ROWS, MOVED_ROWS = 50_000, 30_000
-MAX_EPISODES, LEAST_PATHS, MOST_PATHS = 5000, 10, 200
+MAX_ROWS = 50_000  # that steps are drawn from
+STEPS, LEAST_PATHS, MOST_PATHS = 12_000, 10, 1000  # in one model
 NEAREST = 5  # rows
+FAR = 2  # times the distance up to which a row speaks for its surroundings
 MAX_STEPS = 10_000  # of a path, however near to 1 the discount is
 NEGLIGIBLE = 1e-3  # discount
+RESAMPLES = 3  # models of half the log
+DEVIATIONS = 2.35  # Student's t for 90%, with that many degrees of freedom
 
 
-class Estimate(NamedTuple):
-    """Mean discounted returns from the starts of a log's episodes; of one cut short, over as many steps."""
-
+class _Figures(NamedTuple):
     estimated: float  # of the policy
     logged: float  # of whatever made the log
     coverage: float  # 0 to 1: the share of the policy's steps that have a logged step nearby
 
+
+class Estimate(_Figures):
+    """Mean discounted returns from the starts of a log's episodes; of one cut short, over as many steps."""
+
+    interval: tuple[float, float] = (-np.inf, np.inf)  # should hold the policy's true return 9 times in 10
+
+    def within(self, low: float, high: float) -> Self:
+        self.interval = float(low), float(high)
+        return self
+
     def __str__(self) -> str:
         return (
-            f"estimated return {self.estimated:.4g}, logged return {self.logged:.4g}, "
-            f"coverage {self.coverage:.0%}"
+            f"estimated return {self.estimated:.4g} ({self.interval[0]:.4g} to {self.interval[1]:.4g}), "
+            f"logged return {self.logged:.4g}, coverage {self.coverage:.0%}"
         )
 
 
-def estimate(act: Actor, log: Transitions, coding: Coding, gamma: float) -> Estimate:
-    """The model is fitted afresh, since a policy has learned to exploit the errors of its own."""
-    rng, rows = np.random.default_rng(0), coding.encode(log[coding.knows(log)])
-    if not len(rows):
-        raise ValueError("the log holds no transitions with an action of the policy")
-    episodes, firsts = log.episodes(), np.flatnonzero(log.episode_starts())
-    times = np.arange(len(log)) - firsts[episodes]
-    logged = np.bincount(episodes, log.rewards * gamma**times * (times < MAX_STEPS))
-    lengths = np.where(np.bincount(episodes, log.terminations) > 0, np.inf, np.bincount(episodes))
-    some = rng.permutation(len(firsts))[:MAX_EPISODES]
-    starts = coding.observations.features(log.observations[firsts[some]])
-    longest = min(1 + np.log(NEGLIGIBLE) // np.log(max(gamma, NEGLIGIBLE)), MAX_STEPS)
-    lengths = np.minimum(lengths[some], longest)
-
-    rows = with_outcomes(rows[spread_rows(crowds(rows, coding.actions), MAX_ROWS, rng)], coding.actions)
-    world = model_of(rows, crowds(rows, coding.actions), coding, gamma, rng)
-    paths = np.arange(np.clip(MOVED_ROWS // lengths.mean(), LEAST_PATHS, MOST_PATHS), dtype=int) % len(starts)
-    moved, coverage = _moved_rows(act, world, rows, starts[paths], lengths[paths], rng)
-    rows = joined([moved, rows])
-
-    seen = Neighbours(rows.observations, rows.actions, coding.actions)
-    first, onward = (seen.near(states, act(states), NEAREST) for states in (starts, rows.next_observations))
-    first_weights, weights = _weights(first[0]), gamma * ~rows.terminations[:, None] * _weights(onward[0])
-    q, totals = rows.rewards, np.zeros(len(starts))
-    for steps in range(1, int(lengths.max()) + 1):
-        ending = lengths == steps
-        totals[ending] = (first_weights[ending] * q[first[1][ending]]).sum(axis=1)
-        q = rows.rewards + np.einsum("ij,ij->i", weights, q[onward[1]])
-    return Estimate(float(totals.mean()), float(logged.mean()), coverage)
+class Paths(NamedTuple):
+    returns: Floats  # of rewards within the range of the log's
+    unbounded: Floats  # of the rewards as the model extends them
+    coverage: float
+    astray: float  # the share of steps that are far from any logged one
 
 
-def _moved_rows(
-    act: Actor,
-    world: Simulator,
-    rows: Transitions,
-    states: Floats,
-    lengths: Floats,
-    rng: np.random.Generator,
-) -> tuple[Transitions, float]:
-    """The policy's paths from `states`, and the discounted share of their steps that lie near a row."""
-    seen, encoder = Neighbours(rows.observations, rows.actions, world.encoder.actions), world.encoder.core
-    steps, tally = [], np.zeros(2)
-    for step in count():
-        actions = act(states)
-        gaps, nearest = seen.near(states, actions, NEAREST)
-        drawn = (_weights(gaps) / rng.exponential(size=gaps.shape)).argmax(axis=1)
-        like = rows[nearest[np.arange(len(states)), drawn]]
-        here, there = world.step(states, actions), world.step(like.observations, like.actions)
-        reached = encoder.displaced(here.states, encoder.tangents(there.states, like.next_observations))
-        reached = np.clip(reached, *world.dynamics.saturation.T)
-        ended = rng.random(len(states)) >= here.survivals - there.survivals + ~like.terminations
-        steps.append(
-            Transitions(states, actions, here.rewards - there.rewards + like.rewards, reached, ended)
+class Replay:
+    """Runs actors through some episodes of a record, the same ones each time."""
+
+    def __init__(self, record: Record, gamma: float, rng: np.random.Generator) -> None:
+        rows, self._gamma = record.rows, gamma
+        episodes, firsts, self._rows = rows.episodes(), np.flatnonzero(record.ages == 0), rows
+        longest = min(1 + np.log(NEGLIGIBLE) // np.log(max(gamma, NEGLIGIBLE)), MAX_STEPS)
+        sizes, ended = np.bincount(episodes), np.bincount(episodes, rows.terminations) > 0
+        lengths = np.minimum(np.where(ended, np.inf, sizes), longest)
+        paths = int(np.clip(STEPS // lengths.mean(), LEAST_PATHS, MOST_PATHS))
+        paths -= paths % len(firsts) if paths > len(firsts) else 0
+        chosen = np.resize(rng.permutation(len(firsts)), paths)
+        self._firsts, self._sizes, self._lengths = firsts[chosen], sizes[chosen], lengths[chosen]
+        self.logged = np.bincount(episodes, rows.rewards * gamma**record.ages * (record.ages < longest))[
+            chosen
+        ]
+        self.episodes = len(firsts)
+        self.steps = float(np.mean(1 - gamma**self._lengths) / (1 - gamma))  # discounted, in a path
+        self._kept = spread_rows(record.crowding, MAX_ROWS, rng)
+        self._seen = Neighbours(
+            rows.observations[self._kept], rows.actions[self._kept], record.coding.actions
         )
-        tally += world.task.gamma**step * np.array([np.sum(gaps[:, 0] <= seen.reach), len(states)])
-        if not (going := ~ended & (lengths > step + 1)).any():
-            break
-        states, lengths = reached[going], lengths[going]
-    return joined(steps), float(tally[0] / tally[1])
+
+    def run(self, actor: Actor, world: Simulator, rng: np.random.Generator, in_time: bool) -> Paths:
+        """`in_time`: steps are the episode's own, as long as it lasts."""
+        rows, encoder, size = self._rows, world.encoder, world.encoder.features
+        logged_states, (low, high) = encoder.states(rows), (rows.rewards.min(), rows.rewards.max())
+        states, paths = logged_states[self._firsts], np.arange(len(self._firsts))
+        history = actor.begin(states[:, :size], encoder.actions.neutral)
+        totals, tally = np.zeros((2, len(paths))), np.zeros(3)
+        for step in count():
+            features = np.ascontiguousarray(states[:, :size])
+            actions = actor.act(features, history)
+            gaps, nearest = self._seen.near(features, actions, NEAREST)
+            reaches = gaps[:, 0] / self._seen.reach
+            drawn = (_weights(gaps) / rng.exponential(size=gaps.shape)).argmax(axis=1)
+            own = self._firsts[paths] + np.minimum(step, self._sizes[paths] - 1)
+            lasts = (step < self._sizes[paths]) & ~rows.terminations[own]
+            numbers = np.where(lasts & in_time, own, self._kept[nearest[np.arange(len(paths)), drawn]])
+            like, before = rows[numbers], logged_states[numbers]
+            here, there = (world.dynamics.step(*pair) for pair in ((states, actions), (before, like.actions)))
+            real = np.hstack([like.next_observations, there[:, size:]])
+            missed = encoder.core.tangents(there, real)
+            if encoder.past_changes:
+                latest = encoder.tangent_size - encoder.past_changes * encoder.coordinates
+                missed[:, latest : latest + encoder.coordinates] = missed[:, : encoder.coordinates]
+            reached = encoder.core.displaced(here, missed)
+            reached[:, :size] = np.clip(reached[:, :size], *world.dynamics.saturation.T)
+            setpoints = np.where(
+                lasts[:, None], rows.next_observations[own], features
+            )  # no action moves them
+            reached[:, encoder.held] = setpoints[:, encoder.held]
+            (paid, ending), (usual, chance) = (
+                _outcomes(world, *parts)
+                for parts in ((states, actions, reached), (before, like.actions, real))
+            )
+            # An end that the model misjudges says nothing of the rewards of steps that go on.
+            paid += (like.rewards - usual) * (np.abs(like.terminations - chance) < 0.5)
+            totals[:, paths] += self._gamma**step * np.array([np.clip(paid, low, high), paid])
+            tally += self._gamma**step * np.array([np.sum(reaches <= 1), np.sum(reaches > FAR), len(paths)])
+            going = (rng.random(len(paths)) >= ending) & (self._lengths[paths] > step + 1)
+            if not going.any():
+                break
+            history = (
+                actor.remember(features, history, actions)[going] if actor.history_size else history[going]
+            )
+            states, paths = reached[going], paths[going]
+        return Paths(totals[0], totals[1], *(tally[:2] / tally[2]).tolist())
+
+
+@blas.one_thread()
+def estimate(actor: Actor, record: Record, gamma: float, log: Transitions) -> Estimate:
+    """The model is fitted afresh, since a policy has learned to exploit the errors of its own.
+
+    `log` has the rewards of all logged steps, also of those with actions that the record lacks.
+    """
+    ages = log.ages()
+    logged = float(np.sum(log.rewards * gamma**ages * (ages < MAX_STEPS)) / np.sum(ages == 0))
+    rng, rows = np.random.default_rng(0), record.rows
+    world, replay = record.simulator(gamma, rng), Replay(record, gamma, rng)
+    near, timed = (replay.run(actor, world, rng, in_time) for in_time in (False, True))
+    # Misses that last are disturbances, and so are those of a log that is nowhere off its controller's path.
+    best = timed if record.excitation.cause or len(world.dynamics.loads) else near
+    estimated = best.returns.mean()
+
+    others = [
+        replay.run(actor, replace(world, dynamics=record.resampled(world.dynamics, rng)), rng, best is timed)
+        for _ in range(RESAMPLES)
+    ]
+    variance = np.mean([(own.returns.mean() - estimated) ** 2 for own in others])
+    variance += np.var(near.returns - timed.returns) / min(replay.episodes, len(best.returns))
+    if replay.episodes > len(best.returns):
+        variance += best.returns.var() * (1 / len(best.returns) - 1 / replay.episodes)
+    means = [part.mean() for own in (near, timed) for part in (own.returns, own.unbounded)]
+    low, high = np.array([min(means), max(means)]) + DEVIATIONS * np.sqrt(variance) * np.array([-1, 1])
+
+    # Off the log anything may happen, even an end that it never showed.
+    agreement = _agreement(actor, record) if record.excitation.cause else 1
+    coverage, unknown = best.coverage * agreement, 1 - (1 - best.astray) * agreement
+    going = rows.rewards[~rows.terminations | rows.terminations.all()]
+    possible = np.r_[
+        going.min() * replay.steps, going.max() * replay.steps, rows.rewards[rows.terminations], 0
+    ]
+    worst, most = min(possible.min(), *means), max(*possible[:-1], *means)
+    low, high = low - unknown * (estimated - worst), high + unknown * (most - estimated)
+    slack = NEGLIGIBLE * abs(estimated)  # for the steps after a path's last
+    return Estimate(float(estimated), logged, coverage).within(low - slack, min(high, most) + slack)
+
+
+def _outcomes(world: Simulator, states: Floats, actions: Floats, reached: Floats) -> tuple[Floats, Floats]:
+    """The rewards and the chances of ending, with none of the pessimism that planners meet."""
+    task, steps = world.task, world.encoder.steps(states, actions, reached)
+    paid = task.reward(steps)[:, 0]
+    if not task.final_reward:
+        return paid, np.zeros(len(paid))
+    odds = np.exp(np.clip(task.ending_odds(steps)[:, 0], -50, 50)) if task.ending_odds else 0
+    features, (low, high) = reached[:, : world.encoder.features], task.termination_bounds.T
+    ending = np.where(((features < low) | (features > high)).any(axis=1), 1, odds / (1 + odds))
+    return paid + ending * (np.clip(task.final_reward(steps)[:, 0], *task.final_rewards) - paid), ending
+
+
+def _agreement(actor: Actor, record: Record) -> float:
+    """From 0 to 1: how nearly the actor takes the log's own actions. A fixed rule shows no others."""
+    rows, codec = record.rows, record.coding.actions
+    pairs = np.hstack(list(_follow(actor, record)))
+    taken, logged = (codec.core.encode(np.ascontiguousarray(actions)) for actions in pairs)
+    return float(
+        1 - min(np.mean((taken - logged) ** 2 / (codec.core.encode(rows.actions).var(axis=0) + 1e-100)), 1)
+    )
+
+
+def _follow(actor: Actor, record: Record) -> Iterator[Floats]:
+    """The actor's actions and the logged ones, step by step along the log's first episodes."""
+    rows, numbers = record.rows, np.flatnonzero(record.ages == 0)[:100]
+    history = actor.begin(rows.observations[numbers], record.coding.actions.neutral)
+    for step in range(1, 200):
+        features, actions = rows.observations[numbers], rows.actions[numbers]
+        yield np.array([actor.act(features, history), actions])
+        going = record.ages[(numbers + 1) % len(rows)] == step
+        if not going.any():
+            return
+        history = actor.remember(features, history, actions)[going] if actor.history_size else history[going]
+        numbers = numbers[going] + 1
 
 
 def _weights(gaps: Floats) -> Floats:

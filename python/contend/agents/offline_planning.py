@@ -1,19 +1,23 @@
-"""Plans through a model of a log, and keeps to the actions that the log supports."""
+"""Starts from a clone of whatever made a log, and departs from it only where the log shows better."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from contend import blas
-from contend.control import planning
+from contend.agents.logged import Record
+from contend.agents.off_policy import Replay
+from contend.agents.wariness import Wary
+from contend.control import imitation, planning
 from contend.control.controller import Controller, Lookahead
 from contend.control.planning import Plan
 from contend.control.simulator import Simulator
-from contend.control.trial import MAX_DECISIONS, Origins, Trial
-from contend.experience.coverage import Neighbours, spread_rows
-from contend.hints import Floats, finish
+from contend.control.trial import MAX_DECISIONS, Origins, Trial, lead
+from contend.experience import excitation
+from contend.experience.coverage import Neighbours, some_episodes, spread_rows
+from contend.hints import finish
 from contend.model.function import resample
 
 EFFORT = 240  # of a round, as `DynaQ` would spend on this many new steps
@@ -21,18 +25,89 @@ MAX_ROUNDS, PATIENCE = 25, 5
 ORIGINS, STARTS = 10_000, 300  # states of the log that runs begin near
 TRIAL_STEPS = 10_000  # far more than a round's own trials have, so that the best is told from a lucky one
 PROGRESS = 0.003  # deviations of the trial's returns that count as an improvement
-ALTERNATIVES = 16  # nearest rows whose actions may stand in for an unsupported one
+CLONED_ROWS = 4000
+AIMLESS = 0.1  # share of the actions' variance, below which a clone explains too little to be worth keeping
+COVERED = 0.95  # share of its steps, from which a law needs no restraint
+FAITHFUL = 0.1  # share of the logged cost, by which a clone may fall short
+
+PLANNED = "The policy was planned in a model of the log."
+KEPT = "The policy is a clone of the logged behaviour: {}."
+UNBEATEN = "the log shows no other actions that are clearly better"
+
+
+class Choice(NamedTuple):
+    controller: Controller
+    is_wary: bool  # whether it must be kept to actions that were tried
+    verdict: str
+
+
+@blas.one_thread()
+def choose(
+    record: Record,
+    simulator: Simulator,
+    seen: Neighbours,
+    rng: np.random.Generator,
+    progress: Callable[[], Any],
+) -> Choice:
+    rows, encoder = record.rows, simulator.encoder
+    some = some_episodes(rows, CLONED_ROWS, rng)
+    states, actions = encoder.states(rows)[some], rows.actions[some]
+    clone = finish(imitation.clone(simulator, states, actions, record.ages[some] == 0, rng))
+    clone = replace(clone, guarded=True)
+    progress()
+    cause = (
+        excitation.FLAT if excitation.is_flat(rows.rewards, rows.terminations) else record.excitation.cause
+    )
+    if cause and (cause != excitation.FLAT or simulator.task.is_flat):
+        return Choice(clone, False, KEPT.format(cause))
+
+    planned = plan(record, simulator, rng, progress)
+    is_law = not (planned.lookahead or planned.policy)
+    if not is_law and clone.policy and _is_aimless(clone, record, some):
+        return Choice(planned, True, PLANNED)
+    replay, seed = Replay(record, simulator.task.gamma, rng), rng.integers(2**31)
+    old, new = (
+        replay.run(own, simulator, np.random.default_rng(seed), in_time=True) for own in (clone, planned)
+    )
+    if is_wary := not is_law or new.coverage < COVERED:
+        new = replay.run(Wary(planned, seen), simulator, np.random.default_rng(seed), in_time=True)
+
+    cost = simulator.task.best_value / simulator.task.horizon * replay.steps - replay.logged.mean()
+    if old.unbounded.mean() < replay.logged.mean() - FAITHFUL * abs(cost):  # so it is nothing to fall back on
+        wins = new.unbounded.mean() > old.unbounded.mean()
+    else:
+        wins = lead(new.unbounded, old.unbounded) > 0 and _surpasses(record, planned, clone, rng)
+    return Choice(planned, is_wary, PLANNED) if wins else Choice(clone, False, KEPT.format(UNBEATEN))
+
+
+def _is_aimless(clone: Controller, record: Record, rows: np.ndarray) -> bool:
+    """Whether the actions are as good as random."""
+    features, actions = record.rows.observations[rows], record.rows.actions[rows]
+    taken, encode = clone.act(features, clone.begin(features, actions)), record.coding.actions.core.encode
+    by_chance = np.mean((encode(taken) - encode(np.roll(actions, len(rows) // 2, axis=0))) ** 2)
+    return bool(np.mean((encode(taken) - encode(actions)) ** 2) >= (1 - AIMLESS) * by_chance)
+
+
+def _surpasses(record: Record, planned: Controller, clone: Controller, rng: np.random.Generator) -> bool:
+    """What was planned on half of the log must beat the clone too: for that, the other half is held out."""
+    simulator, rows = clone.simulator, record.rows
+    half = replace(planned.simulator, dynamics=record.resampled(simulator.dynamics, rng))
+    if not half.encoder.matches(simulator.encoder):
+        return False
+    states = simulator.encoder.states(rows)
+    origins = Origins(simulator, states, np.ones(len(rows)), states[record.ages == 0], rng)
+    start = Plan(replace(planned, law=None), doubts=planning.MAX_DOUBTS)
+    other = finish(planning.plan(half, origins, start, EFFORT, rng))
+    rival = replace(clone, simulator=planned.simulator)
+    return finish(planning.surpasses(Plan(planned), other, rival, origins))
 
 
 @blas.one_thread()
 def plan(
-    simulator: Simulator,
-    visited: Floats,
-    crowding: Floats,
-    rng: np.random.Generator,
-    progress: Callable[[], Any] = lambda: None,
+    record: Record, simulator: Simulator, rng: np.random.Generator, progress: Callable[[], Any] = lambda: None
 ) -> Controller:
     """Rounds of planning stand trial, with ever shorter action repeats for as long as those win."""
+    visited, crowding = simulator.encoder.states(record.rows), record.crowding
     starts = rng.permutation(visited[spread_rows(crowding, STARTS, rng)])
     origins = Origins(simulator, visited[resample(1 / crowding, ORIGINS, rng)], np.ones(ORIGINS), starts, rng)
     steps = int(np.clip(planning.TRIAL * simulator.task.horizon, 1, MAX_DECISIONS))
@@ -63,19 +138,3 @@ def _onward(plan: Plan | None, simulator: Simulator) -> Plan:
     if plan and plan.draft:
         controller = replace(controller, lookahead=Lookahead(plan.draft))
     return Plan(controller, policy_draft=plan.policy_draft if plan else None, doubts=planning.MAX_DOUBTS)
-
-
-def q_values(controller: Controller, states: Floats, actions: Floats) -> Floats:
-    return controller.core.q_values(states, np.empty((*states.shape[:-1], 0)), actions)
-
-
-def act_warily(policy: Controller, seen: Neighbours, states: Floats) -> Floats:
-    """The planner's actions. One that was never tried near its state gives way to the best that was."""
-    actions = policy.act(states, np.empty((len(states), 0)))
-    pair_gaps = seen.near(states, actions)[0][:, 0]
-    if len(far := np.flatnonzero(pair_gaps > seen.reach)):
-        gaps, nearest = seen.near(states[far], count=ALTERNATIVES)
-        unsupported = pair_gaps[far] > gaps[:, 0] + seen.reach
-        for row, tried in zip(far[unsupported], seen.actions[nearest[unsupported]], strict=True):
-            actions[row] = tried[q_values(policy, states[row], tried).argmax()]
-    return actions

@@ -6,14 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from math import prod
 from typing import Any, ClassVar, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contend import archive, export, forks
+from contend import archive, forks
 from contend._core import MAX_INPUTS
 from contend.agents.actor import Actor, history_of
 from contend.agents.bellman import require_discount
@@ -22,15 +21,12 @@ from contend.checks import MAX_COUNT, as_flag, as_floats, require_finite, requir
 from contend.control import restraint
 from contend.experience import environments, spaces
 from contend.experience.actions import ActionCodec
-from contend.experience.buffer import ReplayBuffer, Step
+from contend.experience.buffer import ReplayBuffer, Step, confidence_of
 from contend.experience.observations import ObservationCodec
 from contend.experience.transitions import Transitions, require_log
-from contend.export.subject import Subject, of_online
 from contend.hints import Floats, State
 
 Env = gym.Env[Any, Any]
-
-HALF_CONFIDENCE = 10  # real steps near a state
 
 
 class _Position(NamedTuple):
@@ -93,8 +89,7 @@ class OnlineAgent(ABC):
         self._buffer = ReplayBuffer(features, self._actions.size, self._new_seed())
         self._lock: AbstractContextManager[Any] = threading.RLock()  # held by whoever learns or explores
         forks.register(self)
-        self._previous = Tracker(self._actions.neutral)  # the history before the next action
-        self._state_sizes = {self._actions.size}  # of every `state` that `predict` has handed out
+        self._previous = Tracker(self._actions)  # the history before the next action
         self._advice: tuple[Floats, Floats] | None = (
             None  # the features that the controller last saw, and its action
         )
@@ -132,11 +127,7 @@ class OnlineAgent(ABC):
 
     def _end_episode(self) -> None:
         self._in_episode = False
-        self._previous.set_real(self._at_episode_start(self._previous.real))
-
-    def _at_episode_start(self, state: Floats) -> Floats:
-        """What an episode inherits of the state before it: an actuator's rate limit holds across episodes."""
-        return state[..., : self._actions.size] if self._actions.is_limited else self._actions.neutral
+        self._previous.set_real(self._previous.at_episode_start(self._previous.real))
 
     def _after_fork(self) -> None:
         self._lock = forks.inherit(self._lock)
@@ -191,45 +182,17 @@ class OnlineAgent(ABC):
         if not deterministic:
             with self._lock:
                 actor = self._actor
-                history = self._history(actor, features, state, episode_start, deterministic=False)
+                history = self._previous.history(actor, features, state, episode_start, deterministic=False)
                 vectors = self._explore_safely(observation, features, history)
         else:
             actor = self._actor  # once, since another thread may be planning
-            history = self._history(actor, features, state, episode_start, deterministic=True)
+            history = self._previous.history(actor, features, state, episode_start, deterministic=True)
             if self._defers:
                 vectors = self._limited(self._ask_controller(observation, features), history)
             else:
                 vectors = actor.act(features, history)
-        after = actor.remember(features, history, vectors) if actor.history_size else None
-        if features.ndim == 1:
-            self._previous.set_predicted(vectors if after is None else after, bool(deterministic))
-        if after is None:
-            return self._actions.from_vectors(vectors), None
-        self._state_sizes.add(actor.history_size)
-        return self._actions.from_vectors(vectors), after.copy()
-
-    def _history(
-        self, actor: Actor, features: Floats, state: Any, episode_start: Any, deterministic: bool
-    ) -> Floats:
-        rows = features.shape[:-1]
-        if not actor.history_size:
-            return np.empty((*rows, 0))
-        if state is None:
-            state = (
-                np.tile(self._actions.neutral, (*rows, 1)) if rows else self._previous.latest(deterministic)
-            )
-        else:
-            state = as_floats("the state", state)
-            if state.size not in [size * prod(rows) for size in (actor.history_size, *self._state_sizes)]:
-                raise ValueError(
-                    f"the state must be one that predict returned for these rows, got shape {state.shape}"
-                )
-            state = state.reshape(*rows, -1) if state.size else np.empty((*rows, actor.history_size))
-            require_finite("the state", state)
-        history = history_of(actor, features, state, self._actions)
-        if episode_start is None or not (starts := np.reshape(episode_start, (*rows, 1))).any():
-            return history
-        return np.where(starts, actor.begin(features, self._at_episode_start(state)), history)
+        after = self._previous.advance(actor, features, history, vectors, bool(deterministic))
+        return self._actions.from_vectors(vectors), after
 
     def _limited(self, actions: Floats, history: Floats) -> Floats:
         """Within the range and the rate limit."""
@@ -331,22 +294,12 @@ class OnlineAgent(ABC):
     def q_values(self, observation: Any, actions: Iterable[Any]) -> Floats:
         """The discounted return expected from each of `actions`, for one observation or a batch."""
         features, actor = self._observations.encode(observation), self._actor
-        history = self._history(actor, features, None, None, deterministic=True)
+        history = self._previous.history(actor, features, None, None, deterministic=True)
         return self._q_values(actor, features, history, self._actions.to_matrix(actions))
 
     def confidence(self, observation: Any) -> Any:
         """From 0 to 1: how much real experience backs a state, or each of a batch. It is 0.5 at ten steps."""
-        support = self._buffer.support(self._observations.encode(observation))
-        return (support / (support + HALF_CONFIDENCE))[()]
-
-    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> export.Report:
-        """Write the deterministic controller as one C99 header, whose names begin with the file's."""
-        return export.write(self._subject(), path, overwrite)
-
-    def _subject(self) -> Subject:
-        with self._lock:
-            actor, experience = self._actor, self._buffer.experience()
-        return of_online(self._observations, self._actions, experience, actor, self.confidence)
+        return confidence_of(self._buffer.support(self._observations.encode(observation)))
 
     def _new_seed(self) -> int:
         return int(self._rng.integers(2**31))

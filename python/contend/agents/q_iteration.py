@@ -66,7 +66,8 @@ class RegressorQ:
         return means, np.zeros_like(means)
 
     def act(self, states: Floats) -> Floats:
-        return self.actions[self.q_values(states, self.actions)[0][..., 0].argmax(axis=1)]
+        best = self.q_values(np.atleast_2d(states), self.actions)[0][..., 0].argmax(axis=1)
+        return np.asarray(self.actions[best.reshape(states.shape[:-1])])
 
     def _fitted(self, inputs: Floats, targets: Floats) -> Any:
         from sklearn.base import clone  # slow to import

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from contend import FittedQ, Transitions
 
 ROWS, REPORT, PICTURE = "concise.csv", "report.txt", "concise.png"
-REPORT_HEADER = "set            rows  fit (s)  estimated return  coverage"
+REPORT_HEADER = "set            rows  fit (s)  estimated return  coverage  interval"
 ROLES = {
     "state": "the state variables",
     "action": "the action",
@@ -30,6 +30,7 @@ def fit(options: argparse.Namespace) -> None:
     folder = make_folder(options.out, Path(options.log[0]).stem, [MODEL])
     policy.save(folder / MODEL)
     print(f"Saved the policy after {seconds:.1f} s, with gamma {policy.gamma:.4g}: {folder / MODEL}")
+    print(policy.summary())
     print(f"From the starts of the log's episodes: {policy.estimate(log)}")
 
 
@@ -56,6 +57,7 @@ def select(options: argparse.Namespace) -> None:
         policy, seconds = _fitted(part, gamma, options.seed, f"fitting the {name} set")
         estimate, gamma = policy.estimate(log), policy.gamma  # returns compare only under one discount
         figures = f"{seconds:9.1f}{estimate.estimated:18.4g}{estimate.coverage:10.0%}"
+        figures += "  {:.4g} to {:.4g}".format(*estimate.interval)
         lines.append(f"{name:8}{len(part):11,}{figures}")
     lines.append(f"The logged return is {estimate.logged:.4g}; gamma is {gamma:.4g}.")
     lines += [f"File {number}: {name}" for number, name in enumerate(log.source.files)]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from contend.agents.bellman import require_discount
+from contend.agents.logged import Record
 from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ
 from contend.concise import orders, teaching
 from contend.experience.coding import Coding
@@ -21,6 +22,8 @@ from contend.experience.transitions import Transitions, require_log
 
 MAX_SIZES = {"spread": 20_000, "ernst": 2000}  # the cost of each grows with the square of the size
 LEAST_CANDIDATES, CANDIDATES_PER_ROW = 10_000, 4
+TESTED_ROWS = 1000  # that show whether a step needs those before it
+RUN = 5  # times that past: the steps that come with a chosen one, so that most rows have their history
 SPARSE = 0.05  # share of the rows
 
 
@@ -35,6 +38,8 @@ def select_concise(
     progress: Callable[[], Any] = lambda: None,
 ) -> np.ndarray:
     """The numbers of `size` rows of the log, in the order chosen.
+
+    If the plant has a history, they come in runs of consecutive steps and in the log's order.
 
     regressor: the scikit-learn regressor to select for. For `FittedQ`'s default, leave it out.
     strategy: "spread", or "ernst" for the algorithm of 2005.
@@ -69,6 +74,8 @@ def select_concise(
         order = orders.for_a_model(
             points, places.scaled(candidates.next_observations), candidates.rewards, rng
         )
+        if lags := Record(rows[:TESTED_ROWS], coding).lags(np.random.default_rng(0)):
+            return orders.in_runs((pool[row] for row in order), rows.ages(), RUN * (lags + 1), size, progress)
     else:
         learner = RegressorQ(regressor, places, gamma, rng)
         return pool[teaching.best_lesson(learner, candidates, coding, points, size, rng, progress)]

@@ -1,7 +1,8 @@
 """Orders in which to take the candidates, one row at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -56,6 +57,20 @@ def for_a_model(points: Floats, reached: Floats, rewards: Floats, rng: np.random
         yield (row := int((starts.squares * (np.abs(ends.squares) + TIE) * weights).argmax()))
         starts.add(row)
         guesses[ends.add(row)] = rewards[row]
+
+
+def in_runs(
+    order: Iterator[int], ages: np.ndarray, length: int, size: int, progress: Callable[[], Any]
+) -> np.ndarray:
+    """Each row of `order` brings the steps of its episode before it, up to a run of that `length`."""
+    chosen: set[int] = set()
+    while len(chosen) < size:
+        last = next(order)
+        for row in range(last, last - min(length, ages[last] + 1), -1):
+            if row not in chosen and len(chosen) < size:
+                chosen.add(row)
+                progress()
+    return np.array(sorted(chosen))
 
 
 class _Gaps:

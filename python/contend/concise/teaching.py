@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from contend.agents.logged import model_of
-from contend.agents.offline_planning import plan, q_values
+from contend.agents.logged import Record
+from contend.agents.offline_planning import plan
 from contend.agents.q_iteration import RegressorQ
 from contend.concise.orders import farthest
 from contend.control.controller import Controller
 from contend.experience.coding import Coding
-from contend.experience.coverage import Neighbours, crowds
+from contend.experience.coverage import Neighbours
 from contend.experience.transitions import Transitions
 from contend.hints import Floats
 
@@ -41,11 +41,11 @@ def best_lesson(
     progress: Callable[[], Any],
 ) -> np.ndarray:
     """The rows of the round in which the student lost the least."""
-    crowding = crowds(candidates, coding.actions)
-    world = model_of(candidates, crowding, coding, student.gamma, rng)
-    teacher = plan(world, candidates.observations, crowding, rng)
+    record = Record(candidates[rng.permutation(len(candidates))], coding)  # shuffled: a regressor has no past
+    world = record.simulator(student.gamma, rng)
+    teacher = plan(record, world, rng)
     probes, each = _probes(candidates.observations, world.encoder.geometry.lines, rng), np.arange(PROBES)
-    true = q_values(teacher, probes, student.actions)
+    true = teacher.core.q_values(probes, teacher.begin(probes, coding.actions.neutral), student.actions)
     _, around = student.places.near(probes, count=DOUBT_ROWS)
     doubt = DOUBT * np.median(_misses(teacher, candidates)[around], axis=1)
 
@@ -91,8 +91,13 @@ def _voters(places: Neighbours, chosen: np.ndarray, states: Floats, actions: Flo
 
 def _misses(teacher: Controller, rows: Transitions) -> Floats:
     """How far each row's worth is from what the teacher expects. In noise, a regret means little."""
-    assert teacher.lookahead
-    world, values = teacher.simulator, teacher.lookahead.values
+    world, nothing = teacher.simulator, np.empty((len(rows), 0))
     reached, rewards, survivals = world.step(rows.observations, rows.actions)
-    later = ~rows.terminations * values(rows.next_observations)[:, 0] - survivals * values(reached)[:, 0]
+
+    def values(states: Floats) -> Floats:
+        if teacher.lookahead:
+            return teacher.lookahead.values(states)[:, 0]
+        return teacher.core.q_values(states, nothing, world.encoder.actions.neutral[None])[:, 0]
+
+    later = ~rows.terminations * values(rows.next_observations) - survivals * values(reached)
     return np.abs(rows.rewards - rewards + world.task.gamma * later)

@@ -25,6 +25,18 @@ VISITS = Settings(
     redundancy=0,
 )
 NO_OUTPUT = np.zeros(1)
+HALF_CONFIDENCE = 10  # steps near a state
+
+
+def visits_of(features: Floats, seed: int) -> CompetitiveApproximator:
+    """Its `support` is about how many of those steps were taken near a state."""
+    visits = CompetitiveApproximator(features.shape[1], 1, VISITS, seed)
+    visits.learn(features, np.zeros((len(features), 1)))
+    return visits
+
+
+def confidence_of(support: Floats) -> Floats:
+    return (support / (support + HALF_CONFIDENCE))[()]
 
 
 class Step(NamedTuple):
@@ -112,9 +124,7 @@ class ReplayBuffer:
         """Earlier steps stay, but no longer make a state familiar."""
         order = self._order()
         counted = order[(self._glitches[order] != glitches.READING) & (self._rows[order, -1] >= number)]
-        visits = CompetitiveApproximator(self.features, 1, VISITS, self._seed)
-        visits.learn(self._rows[counted, : self.features], np.zeros((len(counted), 1)))
-        self.since, self._visits = number, visits
+        self.since, self._visits = number, visits_of(self._rows[counted, : self.features], self._seed)
 
     def is_glitch(self, row: int) -> bool:
         return bool(self._glitches[row])

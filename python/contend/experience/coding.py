@@ -9,11 +9,10 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from contend._core import MAX_INPUTS
 from contend.experience import spaces
 from contend.experience.actions import ActionCodec
+from contend.experience.excitation import MAX_CHOICES
 from contend.experience.observations import ObservationCodec
 from contend.experience.transitions import Transitions, Words, numbered, require_log, spelled
 from contend.hints import Floats, State
-
-MAX_CHOICES = 10  # a log with more distinct actions than this has continuous ones, unless its space is given
 
 
 class Coding:

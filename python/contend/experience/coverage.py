@@ -37,6 +37,12 @@ def spread_rows(crowding: Floats, count: int, rng: np.random.Generator) -> np.nd
     return np.sort(np.argpartition(rng.random(len(crowding)) * crowding, count)[:count])
 
 
+def some_episodes(log: Transitions, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `count` rows in order, which keep their history: random episodes, each from its start."""
+    episodes = log.episodes()
+    return np.sort(np.argsort(rng.permutation(episodes[-1] + 1)[episodes], kind="stable")[:count])
+
+
 class Neighbours:
     """Rows of features and actions, with distances in deviations of each column."""
 

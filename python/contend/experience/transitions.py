@@ -12,6 +12,7 @@ from gymnasium.spaces import Dict, Tuple
 from numpy.typing import ArrayLike
 
 from contend.checks import as_floats, require_finite
+from contend.experience import excitation
 from contend.experience.observations import ObservationCodec
 from contend.experience.spaces import Space
 from contend.hints import Floats
@@ -95,6 +96,11 @@ class Transitions:
         """The number of each row's episode."""
         return np.cumsum(self.episode_starts()) - 1
 
+    def ages(self) -> np.ndarray:
+        """How many steps of its episode come before each row."""
+        rows = np.arange(len(self))
+        return np.asarray(rows - np.maximum.accumulate(rows * self.episode_starts()))
+
     def split(self, share: float = 0.2, seed: int | None = None) -> tuple[Self, Self]:
         """The rest, and a random `share` of the episodes to hold out. No episode is cut."""
         episodes, count = self.episodes(), int(self.episode_starts().sum())
@@ -124,7 +130,7 @@ class Transitions:
         )
 
     def summary(self) -> str:
-        """A few lines on the episodes, the rows that a reader dropped, and the actions covered."""
+        """A few lines on the episodes, the actions, the rows dropped, and what it cannot tell."""
         if not len(self):
             return "0 transitions"
         lengths, (states, actions) = np.bincount(self.episodes()), self.names()
@@ -143,7 +149,9 @@ class Transitions:
             ),
             *(f"Rows dropped: {count:,} ({cause})" for cause, count in self.source.dropped.items()),
         ]
-        return "\n".join(lines)
+        flat = paid is not None and excitation.is_flat(paid, self.terminations) and excitation.FLAT
+        ruled = excitation.of(self.observations, self.actions, self.ages()).cause
+        return "\n".join(lines + [f"Warning: {cause}" for cause in (flat, ruled) if cause])
 
 
 def require_log(log: Transitions, needs_reward: bool = True) -> None:
