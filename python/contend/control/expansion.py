@@ -112,11 +112,11 @@ class Expander:
         return gradient, (vectors * np.maximum(values, 0)) @ vectors.T
 
     def settle(self, state: Floats, action: Floats) -> Work[tuple[Expansion, bool]]:
-        """At the best equilibrium near a point, and whether that lies inside all bounds."""
+        """At the best equilibrium near a point, and whether the action is unsaturated there."""
         encoder, radius, last = self._simulator.encoder, 1.0, np.zeros(len(self.scales))
         for _ in range(ITERATIONS):
             expansion = self.expand(state, action)
-            move, is_inside = self._bounded_move(expansion)
+            move, is_free = self._bounded_move(expansion)
             if (length := np.abs(move).max()) < SETTLED or radius < SETTLED:
                 break
             if move @ last < 0:  # it has passed a kink
@@ -125,7 +125,7 @@ class Expander:
             tangent, push = np.split(last * self.scales, [encoder.tangent_size])
             state, action = encoder.core.displaced(state, tangent), action + push
             yield
-        return expansion, is_inside
+        return expansion, is_free
 
     def _bounded_move(self, expansion: Expansion) -> tuple[Floats, bool]:
         """Within the action's range, the data and the limits. Each bound that is passed pins its axis."""
@@ -147,5 +147,5 @@ class Expander:
             shares = np.where(np.abs(move - inside) > 1e-6, np.abs(move - inside) / (np.abs(move) + 1e-9), 0)
             shares[list(pinned)] = 0
             if not shares.any() or len(pinned) == encoder.actions.size:
-                return inside, not pinned
+                return inside, all(axis < encoder.tangent_size for axis in pinned)
             pinned[int(shares.argmax())] = inside[shares.argmax()]

@@ -7,17 +7,19 @@ import numpy as np
 
 from contend.checks import require_whole
 from contend.control import policy_search
-from contend.control import regulator as lq
 from contend.control.controller import Controller, Law, Lookahead
+from contend.control.regulator import Regulator
 from contend.control.simulator import Simulator
 from contend.control.trial import Origins, Trial, lead
+from contend.control.tuning import RELIABLY, Tuner, confined
 from contend.control.value_iteration import ValueIteration
 from contend.experience.actions import ActionCodec
 from contend.hints import State, Work
 from contend.model.function import Function
 
 TRIAL, LONG_TRIAL = 1.4, 3.5  # horizons; later rounds can afford to see whether a plant fails late
-MAX_DOUBTS = 5
+LAW_TRIALS = 10  # runs from starts, and as many from elsewhere
+MAX_DOUBTS = 9
 MOSTLY = 0.8  # share of the runs
 FINAL_STARTS, FINAL_ELSEWHERE = 24, 8  # runs of a trial between controllers of different kinds
 CLEARLY = 0.02  # share of a trusted controller's cost that a learned one must save
@@ -30,7 +32,7 @@ class Plan:
     draft: Function | None = None  # where value iteration stands, if that is not the controller's V
     policy_draft: Function | None = None  # where the policy search stands
     is_settled: bool = False  # whether a law alone takes the plant to the reward's peak: no need to search on
-    doubts: int = 0  # rounds in which a law was used although it failed in the model
+    doubts: int = 0  # grows with each round in which a law fails in the model
 
     @property
     def simulator(self) -> Simulator:
@@ -64,10 +66,10 @@ def plan(
     """Go on from an older plan. The effort grows with `news`, the real steps that it has not seen."""
     if old and (not old.simulator.encoder.matches(simulator.encoder) or old.simulator.task.is_flat):
         old = None
-    regulator = yield from lq.Regulator.find(simulator, origins, rng)
-    starts = origins.near_starts(lq.TRIALS)
-    trial = Trial.lasting(lq.HORIZONS, simulator, np.vstack([starts, origins.anywhere(lq.TRIALS)]), noise=1)
-    design = regulator and (yield from regulator.tune(trial, old.controller.law if old else None))
+    regulator = yield from Regulator.find(simulator, origins, rng)
+    starts = origins.near_starts(LAW_TRIALS)
+    trial = Trial.lasting(1, simulator, np.vstack([starts, origins.anywhere(LAW_TRIALS)]), noise=1)
+    design = regulator and (yield from Tuner(regulator, trial).best(old.controller.law if old else None))
     if not regulator or not design:
         return (yield from _find_the_way(simulator, None, origins, old, news, rng))
 
@@ -75,15 +77,16 @@ def plan(
     runs = yield from trial.run(alone)
     arrived = regulator.arrivals(runs, design.law)
     is_stuck = ~arrived & (runs.survivals > 0.5)  # where it is not doomed, there may be a way round
-    if arrived[: len(starts)].mean() >= MOSTLY and is_stuck.mean() <= 1 - lq.RELIABLY:
+    if arrived[: len(starts)].mean() >= MOSTLY and is_stuck.mean() <= 1 - RELIABLY:
         return Plan(alone, is_settled=regulator.is_peak)
     # It may fail only where the model has little to go on. Following it brings just those steps.
     hands_over = old and old.controller.law and old.controller.lookahead
-    is_plausible = np.mean(regulator.faces(starts) & ~is_stuck[: len(starts)]) >= MOSTLY
-    if is_plausible and doubts < MAX_DOUBTS and not hands_over:
-        return Plan(alone, is_settled=regulator.is_peak, doubts=doubts + 1)
+    # To be stuck is a surer sign than to fall that the task needs more than a law.
+    doubts += 3 if is_stuck[: len(starts)].mean() > 1 - MOSTLY else 1
+    if doubts <= MAX_DOUBTS and not hands_over and regulator.faces(starts).mean() >= MOSTLY:
+        return Plan(alone, is_settled=regulator.is_peak, doubts=doubts)
 
-    law = yield from regulator.confined(design, origins, rng)
+    law = yield from confined(regulator, design, origins, rng)
     whole = yield from _find_the_way(simulator, law, origins, old, news, rng)
     winner = yield from contest(whole.controller, [replace(alone, simulator=simulator)], origins)
     return replace(whole, controller=winner, doubts=doubts)

@@ -26,7 +26,7 @@ AVERAGED = 0.3  # share of the last generations whose mean is the result
 def search(
     teacher: Controller, draft: Function | None, origins: Origins, generations: int, rng: np.random.Generator
 ) -> Work[Function | None]:
-    """Goes on from a draft, or else from the teacher's actions. The policy hands over to the teacher's law."""
+    """Goes on from a draft, or else from the teacher's actions. It hands over to the teacher's law."""
     simulator, actions = teacher.simulator.without_residual(), teacher.simulator.encoder.actions
     inputs, states = plain(simulator.dynamics.state_columns()), origins.anywhere(300)
     if actions.is_discrete or (len(inputs) + 1) * (len(inputs) + 2) // 2 * actions.size > MAX_WEIGHTS:

@@ -13,7 +13,7 @@ from contend.model.dynamics import Dynamics
 from contend.model.function import fit_trend, relative_errors, resample
 from contend.model.trend import standardised
 
-# A step surprises if the model misses it by this many times its large errors, plus this share of a usual change.
+# A step surprises if it is missed by this many times the large errors, plus this share of a usual change.
 TIMES, LEAST_MISS = 3, 0.02
 WINDOW, SURPRISES = 8, 5  # an alarm takes this many of the last steps...
 CALM = 60  # ...after this many without one: a model that has never held cannot stop holding

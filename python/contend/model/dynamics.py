@@ -230,7 +230,7 @@ class _ChangeFit:
 
 
 def _precisions(x: Floats, y: Floats) -> Floats:
-    """Weights for generalised least squares, if a linear model's error grows with the distance from the middle.
+    """Weights for generalised least squares, as a linear model's error grows away from the middle.
 
     They fall as far as curvature outweighs noise, so a noisy linear plant keeps all of its rows.
     """

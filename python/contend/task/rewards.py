@@ -5,14 +5,14 @@ import numpy as np
 from contend.approximators import Settings
 from contend.hints import Floats, Work
 from contend.model.encoder import StateEncoder
-from contend.model.function import Function, Input, fit_trend, plain, read, relative_errors
+from contend.model.function import Function, Input, fit_trend, plain, read, relative_errors, resample
 from contend.model.inputs import few_inputs
 from contend.model.trend import EXACT, Basis, Trend
 from contend.task import endings
 
 RESIDUAL = Settings(max_competitors=30, cooldown=0.02, volume=1, input_floor=0.002, output_floor=0.002)
 KNOTS = 20  # a reward's peak is often a kink, and a controller settles exactly where the model puts it
-TESTED_ROWS = 500
+TESTED_ROWS, SPARE_ROWS = 500, 5
 CLEARLY = 0.3  # share of the error that a longer list of inputs must stay below
 
 
@@ -23,18 +23,17 @@ def fit(
     if np.ptp(y) == 0:
         return Function([], Trend.constant(0, y[:1]))
     # The rarest rewards are tested too, or a sample could miss them all.
-    some = np.unique(np.r_[rng.permutation(len(y))[:TESTED_ROWS], np.argsort(y)[[0, -1]]])
+    some = np.unique(np.r_[resample(weights, TESTED_ROWS, rng), np.argsort(y)[[0, -1]]])
     rows, paid, y = steps[some], y[some, None], y[:, None]
     after = steps.shape[1] - encoder.features
     action, moving = range(encoder.size, after), np.setdiff1d(range(encoder.features), encoder.held)
     options = [plain([*range(encoder.features), *action]), plain([*encoder.held, *action, *(after + moving)])]
 
     for inputs in options:  # most costs are plain quadratics
-        x = read(rows, inputs)
-        trend = yield from Basis(x).fit(x, paid, np.ones(len(x)), degree=2)
-        if relative_errors(trend, x, paid)[0] < EXACT:
-            inputs = [inputs[i] for i in trend.inputs_in_use()]
-            return (yield from Function.fit(steps, inputs, y, weights, RESIDUAL, rng))
+        trend = _exact_quadratic(read(rows, inputs), paid[:, 0])
+        if trend and np.mean((trend(read(steps, inputs)) - y) ** 2) < EXACT * y.var():
+            return Function(inputs, trend)
+        yield
 
     errors = [
         (int(line + at), int(held))
@@ -65,3 +64,20 @@ def fit_final(
         return stepped
     smooth = yield from fit(encoder, steps, y, weights, rng)
     return stepped if stepped.noise[0] < np.mean((smooth(steps)[:, 0] - y) ** 2) else smooth
+
+
+def _exact_quadratic(x: Floats, y: Floats) -> Trend | None:
+    """With squares alone if they do, which takes far fewer rows than with all products."""
+    basis = Basis(x)
+    squares = basis.linear + [term * 2 for term in basis.linear[1:]]
+    for terms in (squares, basis.grown(x, y[:, None], basis.linear, degree=2)):
+        if len(y) < len(terms) + SPARE_ROWS:
+            break
+        design = basis.design(x, terms).T
+        weights = np.linalg.lstsq(design, y, rcond=1e-6)[0]
+        weights *= np.abs(weights) > 1e-6 * y.std()
+        if np.mean((design @ weights - y) ** 2) < EXACT**1.5 * y.var():
+            return basis.trend(
+                [{term: weight for term, weight in zip(terms, weights, strict=True) if weight}]
+            )
+    return None
