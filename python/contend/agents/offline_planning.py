@@ -22,6 +22,8 @@ from contend.model.function import resample
 
 EFFORT = 240  # of a round, as `DynaQ` would spend on this many new steps
 MAX_ROUNDS, PATIENCE = 25, 5
+# A round costs the model's steps in one decision. A short log of a slow plant does not repay many.
+BUDGET, BUDGET_PER_ROW, TRIES = 300, 0.1, 5
 ORIGINS, STARTS = 10_000, 300  # states of the log that runs begin near
 TRIAL_STEPS = 10_000  # far more than a round's own trials have, so that the best is told from a lucky one
 PROGRESS = 0.003  # deviations of the trial's returns that count as an improvement
@@ -112,18 +114,30 @@ def plan(
     origins = Origins(simulator, visited[resample(1 / crowding, ORIGINS, rng)], np.ones(ORIGINS), starts, rng)
     steps = int(np.clip(planning.TRIAL * simulator.task.horizon, 1, MAX_DECISIONS))
     trial = Trial(starts[: TRIAL_STEPS // steps], steps, repeat=1)
-    best, best_score = None, -np.inf
+    best, best_score, coarsest = None, -np.inf, simulator.repeat
+    actions = simulator.encoder.actions
+    tries = np.sum(actions.high + 1) if actions.is_discrete else TRIES * actions.size
+    budget = BUDGET + BUDGET_PER_ROW * len(visited)
     while True:
         idle, latest = 0, best
-        for _ in range(MAX_ROUNDS):
-            latest = finish(planning.plan(simulator, origins, _onward(latest, simulator), EFFORT, rng))
+        for number in range(MAX_ROUNDS):
+            # The policy search is dear. It has one try, once V can teach it, and goes on only if it wins.
+            may_search = (number == 1 and simulator.repeat == coarsest) or bool(
+                best and best.controller.policy
+            )
+            latest = finish(
+                planning.plan(simulator, origins, _onward(latest, simulator), EFFORT, rng, may_search)
+            )
             progress()
-            if best is None and (not latest.controller.lookahead or simulator.task.is_flat):
-                return latest.controller
+            if best is None and (not (latest.controller.lookahead or latest.draft) or simulator.task.is_flat):
+                return latest.controller  # a law alone gets there, or there is nowhere to get
             returns = finish(trial.run(latest.controller)).returns
             idle = 0 if returns.mean() > best_score + PROGRESS * returns.std() else idle + 1
             if returns.mean() > best_score:
                 best, best_score = latest, returns.mean()
+            budget -= tries * simulator.repeat
+            if budget < tries * simulator.repeat:
+                return (best or latest).controller
             if idle >= PATIENCE:
                 break
         assert best

@@ -61,7 +61,12 @@ class Plan:
 
 
 def plan(
-    simulator: Simulator, origins: Origins, old: Plan | None, news: int, rng: np.random.Generator
+    simulator: Simulator,
+    origins: Origins,
+    old: Plan | None,
+    news: int,
+    rng: np.random.Generator,
+    may_search: bool = True,
 ) -> Work[Plan]:
     """Go on from an older plan. The effort grows with `news`, the real steps that it has not seen."""
     if old and (not old.simulator.encoder.matches(simulator.encoder) or old.simulator.task.is_flat):
@@ -71,7 +76,7 @@ def plan(
     trial = Trial.lasting(1, simulator, np.vstack([starts, origins.anywhere(LAW_TRIALS)]), noise=1)
     design = regulator and (yield from Tuner(regulator, trial).best(old.controller.law if old else None))
     if not regulator or not design:
-        return (yield from _find_the_way(simulator, None, origins, old, news, rng))
+        return (yield from _find_the_way(simulator, None, origins, old, news, rng, may_search))
 
     alone, doubts = Controller(regulator.simulator, design.law), old.doubts if old else 0
     runs = yield from trial.run(alone)
@@ -87,7 +92,7 @@ def plan(
         return Plan(alone, is_settled=regulator.is_peak, doubts=doubts)
 
     law = yield from confined(regulator, design, origins, rng)
-    whole = yield from _find_the_way(simulator, law, origins, old, news, rng)
+    whole = yield from _find_the_way(simulator, law, origins, old, news, rng, may_search)
     winner = yield from contest(whole.controller, [replace(alone, simulator=simulator)], origins)
     return replace(whole, controller=winner, doubts=doubts)
 
@@ -99,6 +104,7 @@ def _find_the_way(
     old: Plan | None,
     news: int,
     rng: np.random.Generator,
+    may_search: bool,
 ) -> Work[Plan]:
     """A controller for everywhere outside the law's region."""
     iteration = ValueIteration(simulator, law, origins, rng)
@@ -115,8 +121,14 @@ def _find_the_way(
         best, draft, _ = yield from iteration.improve(best, draft, trial, min(6 + news // 10, 40))
     by_values, sketch = Controller(simulator, law, best), old.policy_draft if old else None
     challengers = [by_values] if policy else []
-    if news >= SEARCH_NEWS and (
-        sketch := (yield from policy_search.search(by_values, sketch, origins, min(15 + news // 10, 50), rng))
+    if (
+        may_search
+        and news >= SEARCH_NEWS
+        and (
+            sketch := (
+                yield from policy_search.search(by_values, sketch, origins, min(15 + news // 10, 50), rng)
+            )
+        )
     ):
         challengers.append(replace(by_values, policy=sketch))
     winner = yield from contest(replace(by_values, policy=policy), challengers, origins)
