@@ -26,6 +26,7 @@ from timing import row
 
 SEEDS = range(5)
 METHODS = "fit", "partial_fit"
+PEERS = {"Boosting": lambda _: HistGradientBoostingRegressor(), "Least squares": lambda _: LinearRegression()}
 
 
 def learned(method: str, x, y, seed: int = 0) -> Regressor:
@@ -99,14 +100,12 @@ def lines(_folder: Path) -> None:
 
 
 def gaussian_process(inputs: int):
-    kernel = kernels.ConstantKernel() * kernels.Matern(np.ones(inputs), nu=2.5) + kernels.WhiteKernel(0.01)
+    kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(inputs)) + kernels.WhiteKernel(0.01)
     return make_pipeline(StandardScaler(), GaussianProcessRegressor(kernel, normalize_y=True))
 
 
-def small(
-    folder: Path, peers=(lambda _: HistGradientBoostingRegressor(), lambda _: LinearRegression())
-) -> None:
-    row("RMSE", *METHODS, "90% intervals hold", "Peers")
+def small(folder: Path, peers: dict = PEERS) -> None:
+    row("RMSE", *METHODS, "90% intervals hold", *peers)
     tables = {name: np.loadtxt(folder / f"{name}.txt") for name in ("yacht", "energy")}
     for name, table in (tables | {"diabetes": np.column_stack(load_diabetes(return_X_y=True))}).items():
         scores = []
@@ -114,14 +113,14 @@ def small(
             p = streams.split(table, seed)
             models = [learned(method, p.x, p.y, seed) for method in METHODS]
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                models += [peer(p.x.shape[1]).fit(p.x, p.y) for peer in peers]
+                models += [peer(p.x.shape[1]).fit(p.x, p.y) for peer in peers.values()]
             errors = [rmse(model, p.test_x, p.test_y) for model in models]
             scores.append([*errors[:2], held(models[0], p.test_x, p.test_y), *errors[2:]])
         row(name, *np.mean(scores, axis=0))
 
 
 def small_beside_gaussian_process(folder: Path) -> None:
-    small(folder, [gaussian_process])
+    small(folder, {"Gaussian process": gaussian_process})
 
 
 def absolute_errors(model, rows: list) -> list[float]:

@@ -26,6 +26,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 import streams
+from calls import waves
 from contend import DynaQ, Regressor, _core
 from contend.approximators import CompetitiveApproximator, Settings
 from test_core_speed import active, grow, stream
@@ -88,6 +89,23 @@ def peers() -> None:
     square = np.ones((1536, 1536), np.float32)
     one, two = on_threads(lambda: square @ square)
     print(f"For scale, a matrix product gains {one / two:.2f} times from the second thread")
+
+
+def untuned() -> None:
+    """The first 10,000 rows of a smooth function of all its normal inputs."""
+    row("Inputs", "learn_one, µs", "AMF's", "Ratio", "gradient over predict")
+    for inputs in (2, 5, 10, 20):
+        x, y = waves(10_000, inputs)
+        arrays, dicts, targets = list(x), [dict(enumerate(values)) for values in x.tolist()], y.tolist()
+        model = Regressor(random_state=0).partial_fit(x, y)
+        calls = {
+            "ours": lambda rows=arrays, y=targets: learn_each(Regressor(random_state=0), rows, y),
+            "AMF": lambda rows=dicts, y=targets: learn_each(AMFRegressor(seed=0), rows, y),
+            "gradient": partial(model.gradient, x[:1000]),
+            "predict": partial(model.predict, x[:1000]),
+        }
+        ours, amf, gradient, predict = medians(calls, rounds=5).values()
+        row(inputs, 100 * ours, 100 * amf, amf / ours, gradient / predict)
 
 
 def vectors() -> None:
@@ -190,7 +208,9 @@ def start_up() -> None:
         row(name, 1e3 * seconds, seconds / times["import gymnasium"])
 
 
-SECTIONS = {section.__name__: section for section in (peers, vectors, peak, index, python_share, start_up)}
+SECTIONS = {
+    section.__name__: section for section in (peers, untuned, vectors, peak, index, python_share, start_up)
+}
 
 if __name__ == "__main__":
     with threadpool_limits(1):

@@ -24,7 +24,15 @@ bool Gaps::are_in(const double* x) const {
     return std::any_of(x, x + inputs_, [](double value) { return std::isnan(value); });
 }
 
-void Gaps::draw(const double* x, const History& history, const double* scales, double* rows) const {
+int Gaps::draw(const double* x, const History& history, const double* scales, double* rows) const {
+    // An input with only one value is a flag, as in one-hot features: what it tells is that it is there.
+    bool needs_lenders = false;
+    for (int d = 0; d < inputs_; ++d) {
+        rows[d] = std::isnan(x[d]) ? 0.0 : x[d];
+        needs_lenders |= std::isnan(x[d]) && varies(d);
+    }
+    if (!needs_lenders) return 1;
+
     thread_local std::vector<std::pair<double, const double*>> lenders;
     thread_local std::vector<std::pair<double, const double*>> nearest;
     std::vector<std::pair<int, double>> known;
@@ -43,8 +51,7 @@ void Gaps::draw(const double* x, const History& history, const double* scales, d
     const auto is_nearer = [](const auto& a, const auto& b) { return a.first < b.first; };
     for (int d = 0; d < inputs_; ++d) {
         nearest.clear();
-        // An input with only one value is a flag, as in one-hot features: what it tells is that it is there.
-        double value = std::isnan(x[d]) ? 0.0 : x[d];
+        double value = rows[d];
         if (std::isnan(x[d]) && varies(d)) {
             value = 0.5 * (state_[d] + state_[inputs_ + d]);
             for (const auto& lender : lenders) {
@@ -57,6 +64,7 @@ void Gaps::draw(const double* x, const History& history, const double* scales, d
         for (int k = 0; k < draws; ++k)
             rows[(k * inputs_) + d] = nearest.empty() ? value : nearest[k % nearest.size()].second[d];
     }
+    return draws;
 }
 
 bool Gaps::learn(const double* x) {

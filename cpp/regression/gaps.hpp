@@ -16,8 +16,9 @@ class Gaps {
     explicit Gaps(int inputs);
 
     [[nodiscard]] bool are_in(const double* x) const;
-    // Writes `draws` complete rows. Rows are alike if they are near in units of `scales`, one for each input.
-    void draw(const double* x, const History& history, const double* scales, double* rows) const;
+    // Writes up to `draws` complete rows, and returns how many. Rows are alike if they are near in units of
+    // `scales`, one for each input.
+    int draw(const double* x, const History& history, const double* scales, double* rows) const;
     // Returns whether earlier rows were filled in with a 0 for an input that has now turned out to vary.
     bool learn(const double* x);
 

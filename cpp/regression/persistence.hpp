@@ -22,7 +22,7 @@ struct Persistence {
     double en = 0.0;
     double ln = 0.0;
 
-    [[nodiscard]] bool helps() const { return corrected < 0.9 * plain; }
+    [[nodiscard]] bool helps() const { return corrected < 0.95 * plain; }
     // The share of the error that the correction leaves.
     [[nodiscard]] double left() const { return corrected / plain; }
 

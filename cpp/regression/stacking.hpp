@@ -34,7 +34,10 @@ struct Stacking {
         trend_error += step * ((of_trend * of_trend) - trend_error);
         pool_error += step * ((of_pool * of_pool) - pool_error);
         joint_error += step * ((of_trend * of_pool) - joint_error);
+        if (count < 100 || rows % 8 == 0) solve();
+    }
 
+    void solve() {
         const double agreement = trend_error - joint_error;
         const double disagreement = agreement + pool_error - joint_error;
         if (!(agreement > 0.0 && disagreement > 0.0)) {

@@ -130,7 +130,7 @@ class Stream {
 
     using Draws = std::array<double, std::size_t{Gaps::draws} * max_inputs>;
 
-    void draw(const double* x, Draws& rows) const;
+    int draw(const double* x, Draws& rows) const;
     // Calls visit(row, share) for x itself, or for each draw if it has gaps.
     template <class Visit>
     void for_completions(const double* x, Visit visit) const;

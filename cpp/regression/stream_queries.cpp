@@ -16,21 +16,21 @@ double squared(double value) { return value * value; }
 }  // namespace
 
 // An input that the pool leaves out says little of which rows are alike.
-void Stream::draw(const double* x, Draws& rows) const {
+int Stream::draw(const double* x, Draws& rows) const {
     Lens::Room scales;
     for (int d = 0; d < inputs(); ++d) {
         const double deviation = lens_.is_encoded(d) ? 0.5 : trend_.deviation(d);  // codes differ or not
         scales[d] = lens_.shows(d) ? deviation : 3 * deviation;
     }
-    gaps_.draw(x, history_, scales.data(), rows.data());
+    return gaps_.draw(x, history_, scales.data(), rows.data());
 }
 
 template <class Visit>
 void Stream::for_completions(const double* x, Visit visit) const {
     if (!gaps_.are_in(x)) return visit(x, 1.0);
     Draws rows;
-    draw(x, rows);
-    for (std::ptrdiff_t k = 0; k < Gaps::draws; ++k) visit(&rows[k * inputs()], 1.0 / Gaps::draws);
+    const int count = draw(x, rows);
+    for (std::ptrdiff_t k = 0; k < count; ++k) visit(&rows[k * inputs()], 1.0 / count);
 }
 
 // A line is carried beyond the data only if it is most of what there is to know.
@@ -113,6 +113,7 @@ double Stream::variance_of(int output, const Opinion& opinion, double scale) con
     const Stacking& stacking = outputs_[output].stacking;
     const double near = scale * scale * opinion.variance;
     const double local = std::min(near * opinion.sparsity, std::max(near, opinion.prior));
+    if (stacking.weight == 1.0) return local;
     const double gain = stacking.gain();
     return std::max((gain * gain * local) + ((1.0 - gain) * scale * scale * stacking.error()), 1e-12 * local);
 }

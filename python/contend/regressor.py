@@ -23,6 +23,7 @@ HALF_CONFIDENCE = 10  # rows near a point
 ROWS_PER_FIT = 50_000  # `fit` repeats a smaller set...
 MAX_PASSES = 4  # ...up to this often
 TRACKED = ndtri(0.5 + np.array([0, *COVERAGES]) / 2)  # half-widths of normal intervals
+UNNAMED = np.ndarray, list  # quicker to tell than the lack of keys
 # The core checks the values, and names the row at fault.
 ANY_NUMBERS = {"dtype": np.float64, "ensure_all_finite": False}
 
@@ -111,12 +112,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     def learn_one(self, x: Any, y: Any, sample_weight: float = 1.0) -> None:
         """x is a vector or a sequence, or a mapping or Series with the features' names."""
-        if self._model is None:
-            self._start_from_row(x, y, sample_weight)
-        if type(y) is not float and hasattr(y, "keys") and self._has_named_targets(y):
-            y = [y[name] for name in self._target_names or ()]
         model = self._model
-        if hasattr(x, "keys"):
+        if model is None:
+            model = self._start_from_row(x, y, sample_weight)
+        if self._target_names and hasattr(y, "keys") and self._has_named_targets(y):
+            y = [y[name] for name in self._target_names]
+        if type(x) not in UNNAMED and hasattr(x, "keys"):
             x = self._by_name(x)
         if model.categories.are_possible:
             self._learn_any(self._one_row(x), np.reshape(y, (1, -1)), sample_weight)
@@ -127,7 +128,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """A float, or an array for several targets. It is 0 before the first row, as in river."""
         if (model := self._model) is None:
             return 0.0
-        if hasattr(x, "keys"):
+        if type(x) not in UNNAMED and hasattr(x, "keys"):
             x = self._by_name(x)
         if model.categories.are_possible:
             x = model.categories.numbers(self._one_row(x)[0])
@@ -262,7 +263,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         table, declared = fresh._table(X, reset=True)
         inputs = table.shape[1]
         lens = clear_lens(inputs)
-        categories = Categories({}, frozenset(range(inputs))).extended(table, declared)
+        categories = Categories({}, range(inputs)).extended(table, declared)
         x, targets, weights = fresh._checked(categories.numbers(table), y, weights, None)
         fresh._target_names = _names_of(y) if hasattr(y, "columns") else None
         fresh._is_flat = np.asarray(y).ndim == 1
@@ -281,10 +282,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             learned = {"feature_names_in_": np.array(names, dtype=object), **learned}
         self.__dict__.update(learned | self.__dict__)  # of two threads that start at once, the first wins
 
-    def _start_from_row(self, x: Any, y: Any, weight: float) -> None:
+    def _start_from_row(self, x: Any, y: Any, weight: float) -> Any:
         names, targets = (_names_of(row) if hasattr(row, "keys") else None for row in (x, y))
         x = [x[name] for name in names] if names else self._by_name(x)
         self._start([x], [[y[name] for name in targets] if targets else y], weight, names, targets)
+        return self._model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model in contend's own format, which holds no pickle. `contend.load` reads it."""

@@ -60,6 +60,14 @@ def test_a_category_of_sixty_values(method):
     assert unknown > 1.5 > 3 * known
 
 
+def test_a_category_may_change_a_slope():
+    X, y = sample(3000)
+    kind = np.random.default_rng(1).choice(list("abcde"), 3000)
+    truth = X[:, 0] + 2 * X[:, 1] * (kind == "b") + (kind == "d")
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": kind})
+    assert np.std(learned(frame, y - ripple(X) + truth).predict(frame) - truth) < 0.1
+
+
 def test_every_form_of_categories_and_gaps_gives_the_same_model(tmp_path):
     frame, y, _ = shops(700, 0)
     frame.loc[[0, 300], "shop"] = None

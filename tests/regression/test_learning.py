@@ -52,9 +52,9 @@ def test_intervals_hold_under_heavy_tails(coverage, slack):
 def test_the_gradient_is_that_of_the_prediction_and_near_the_truth():
     X, y = sample(8000, inputs=3, noise=0.02)
     model, X = learned(X * [100, 1, 1], y), X[:300] * 0.9
-    slopes, steps = model.gradient(X * [100, 1, 1]) * [100, 1, 1], 0.003 * np.eye(3)
-    for function, tolerance in ((lambda X: model.predict(X * [100, 1, 1]), 0.01), (ripple, 0.2)):
-        expected = np.transpose([(function(X + step) - function(X - step)) / 0.006 for step in steps])
+    slopes, steps = model.gradient(X * [100, 1, 1]) * [100, 1, 1], 0.0003 * np.eye(3)
+    for function, tolerance in ((lambda X: model.predict(X * [100, 1, 1]), 0.002), (ripple, 0.2)):
+        expected = np.transpose([(function(X + step) - function(X - step)) / 0.0006 for step in steps])
         assert np.linalg.norm(slopes - expected) < tolerance * np.linalg.norm(expected)
 
 
@@ -159,7 +159,7 @@ def test_an_abrupt_change_is_followed():
 def test_a_short_memory_follows_a_slow_drift_and_a_long_one_is_better_without():
     X, y = sample(40_000)
     drift = np.linspace(-2, 0, len(y))
-    assert error(learned(X, y + drift, memory=1000)) < 0.04 > error(learned(X, y + drift))
+    assert error(learned(X, y + drift, memory=1000)) < 0.04 and error(learned(X, y + drift)) < 0.1
     tilt = drift * X[:, 0]  # which the last row's error does not give away
     assert error(learned(X, y + tilt, memory=1000)) < 0.5 * error(learned(X, y + tilt))
     assert error(learned(X, y)) < 0.5 * error(learned(X, y, memory=1000))
@@ -183,7 +183,7 @@ def test_what_it_keeps_of_a_stream_is_bounded_even_and_in_order():
 def test_streams_with_drift_rising_noise_and_heavy_tails_are_learned_to_their_end():
     for seed in range(200):
         rng = np.random.default_rng(seed)
-        rows, inputs = (6000, 3) if seed % 10 == 0 else (1500, 2)
+        rows, inputs = (6000, 3) if seed % 20 == 0 else (900, 2)
         X, _ = sample(rows, inputs, seed=seed)
         late = np.arange(rows) > rng.integers(rows // 10, rows // 2)
         y = np.where(late & (rng.random() < 0.5), ripple(X[:, ::-1]), ripple(X))

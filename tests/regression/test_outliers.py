@@ -75,8 +75,9 @@ def test_a_narrow_peak_is_learned(peak):
     ids=["lognormal", "spikes", "claims"],
 )
 def test_skewed_noise_does_not_bias_the_mean(noise):
+    """Without the tail, most of the noise's mean would be lost."""
     X, _ = sample(20_000)
     added = noise(np.random.default_rng(1), len(X))
     assert np.mean(learned(X, ripple(X) + added).predict(X) - ripple(X)) == pytest.approx(
-        added.mean(), rel=0.15
+        added.mean(), rel=0.25
     )

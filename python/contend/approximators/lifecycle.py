@@ -46,10 +46,13 @@ class Lifecycle:
         else:
             boxes = [overlap]
         self._spawn(boxes, parent=winner)
-        share = self._settings.cooldown
+        share = self._cooldown()
         if len(pool) >= self._settings.max_competitors:  # each birth now costs a life: let them grow old
             share = max(share, 1 / len(pool))
         pool.hold_births(pool.rows_seen + int(len(boxes) * share * pool.samples(ROOT)))
+
+    def _cooldown(self) -> float:
+        return self._settings.cooldown
 
     def adapt(self) -> None:
         """The function has changed. Nothing is dropped, so places that see no new samples keep theirs."""
@@ -78,8 +81,11 @@ class Lifecycle:
         return rows.min(axis=0), rows.max(axis=0)
 
     def _cover_box(self, box: Box) -> None:
-        halves = [half for axis in range(len(box[0])) for half in self._halves(box, axis)]
+        halves = [half for axis in self._covered_axes() for half in self._halves(box, axis)]
         self._spawn([box, *halves], parent=ROOT)
+
+    def _covered_axes(self) -> list[int]:
+        return list(range(self._pool.inputs))
 
     def _halves(self, box: Box, axis: int) -> list[Box]:
         """Three overlapping boxes of half the size. An open face counts as the end of the known range."""

@@ -1,8 +1,7 @@
 """Inputs that hold categories. Each category is given a number, in the order of their first appearance."""
 
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 from math import nan
 from numbers import Real
 from typing import Any, Self
@@ -15,14 +14,13 @@ MAX_CATEGORIES = 4096  # of one input; later ones count as missing
 Codes = dict[str | float, float]
 
 
-@dataclass(frozen=True)
 class Categories:
-    codes: dict[int, Codes]  # by column
-    blank: frozenset[int]  # columns that have held no value yet, and so may turn out to be either kind
+    """It never changes, so that rows which are refused leave no trace."""
 
-    @cached_property
-    def are_possible(self) -> bool:
-        return bool(self.codes or self.blank)
+    def __init__(self, codes: dict[int, Codes], blank: Iterable[int]) -> None:
+        self.codes = codes  # by column
+        self.blank = frozenset(blank)  # columns that have held no value yet, and so may be of either kind
+        self.are_possible = bool(self.codes or self.blank)
 
     def extended(self, table: np.ndarray, declared: list[int]) -> Self:
         """With what these rows show. A column that is `declared` holds categories even as numbers."""
@@ -41,7 +39,7 @@ class Categories:
                 codes[column] = (
                     known | {key: float(len(known) + i) for i, key in enumerate(new)} if new else known
                 )
-        return type(self)(codes, frozenset(blank))
+        return type(self)(codes, blank)
 
     def numbers(self, table: np.ndarray) -> Floats:
         """A category that was never learned is missing."""
@@ -74,7 +72,7 @@ class Categories:
         }
         if not all(type(column) is int and 0 <= column < inputs for column in (*codes, *state["blank"])):
             raise ValueError("a category's column is out of range")
-        return cls(codes, frozenset(state["blank"]))
+        return cls(codes, state["blank"])
 
 
 def as_table(X: Any) -> tuple[np.ndarray, list[int]]:

@@ -5,8 +5,9 @@ from math import inf
 import numpy as np
 from scipy.spatial import KDTree
 
-from contend.approximators.lifecycle import ROOT, Lifecycle
+from contend.approximators.lifecycle import ROOT
 from contend.hints import Floats
+from contend.regression.thrift import Thrifty
 
 TAIL = 0.1  # of the first rows, at either end...
 REACH = 0.75  # ...may lie this many spans of the others away without counting as outliers
@@ -38,7 +39,7 @@ def _strays(before: Floats, latest: Floats, slack: Floats | float = 0) -> np.nda
     return outside & (outside.mean(axis=0) > NEW_SHARE)
 
 
-class Settler(Lifecycle):
+class Settler(Thrifty):
     def _range_of(self, rows: Floats) -> tuple[Floats, Floats]:
         """That of the bulk of the inputs, so that an early outlier does not set the scales."""
         if self._pool.rows_seen < LEAST_ROWS:
@@ -61,12 +62,13 @@ class Settler(Lifecycle):
         self._pool.fence(np.where(below, low - reach, -inf), np.where(above, high + reach, inf))
         return True
 
-    def _settle(self, before: Floats, latest: Floats) -> None:
-        """If the stream has moved beyond the fences, start there as a new stream would."""
+    def _settle(self, before: Floats, latest: Floats) -> np.ndarray:
+        """If the stream has moved beyond the fences, start anew there. Says which latest rows lie there."""
         strays = _strays(before, latest, slack=MARGIN / 2 * np.ptp(before, axis=0))
-        if not strays.any():
-            return
-        moved, latest = strays.any(axis=0), latest[strays.any(axis=1)]
+        is_new = np.asarray(strays.any(axis=1))
+        if not is_new.any():
+            return is_new
+        moved, latest = strays.any(axis=0), latest[is_new]
         low, high = latest.min(axis=0), latest.max(axis=0)
         centre = np.median(before, axis=0)
         margin = np.where(low < high, MARGIN * (high - low), np.abs(low - centre) / 2)
@@ -75,3 +77,4 @@ class Settler(Lifecycle):
         self._cover_box((lower.tolist(), upper.tolist()))
         self._pool.loosen(ROOT + 1)  # the root's count sets the pace of births
         self._pool.hold_births(0)
+        return is_new

@@ -9,13 +9,13 @@ import numpy as np
 
 from contend._core import EARLIER_ROWS, LATEST_ROWS, Lens, Origin, Stream
 from contend.approximators import CompetitiveApproximator, Settings
-from contend.approximators.lifecycle import Lifecycle
 from contend.hints import Floats
 from contend.regression.ground import Settler
 from contend.regression.rows import Rows
+from contend.regression.thrift import Thrifty
 
 # (19) and (20) find no competitor to remove in regression, so there are no reviews.
-SETTINGS = Settings(cooldown=0.01, seniority=1000, output_floor=0.001, redundancy=0)
+SETTINGS = Settings(cooldown=0.014, seniority=1000, output_floor=0.001, redundancy=0)
 SPREAD = 0.5  # of a new Gaussian, over the side of its equal share of a box
 FIRST_LOOK = 256  # rows
 LONGEST_WAIT = 4096  # rows between looks
@@ -66,7 +66,7 @@ class Learner(Settler):
 
     def rehearse(self, rows: Rows) -> None:
         """Learn complete rows again. They tell nothing of how large errors are on new rows."""
-        self._pool.learn(self.core.lens.view(rows.x), rows.y, False, Lifecycle(self._pool, SETTINGS))
+        self._pool.learn(self.core.lens.view(rows.x), rows.y, False, Thrifty(self._pool, SETTINGS))
 
     def recollect(self, earlier: int = EARLIER_ROWS, latest: int = LATEST_ROWS) -> Rows:
         return Rows(self.core.recollect(earlier, latest), self.inputs)
@@ -110,7 +110,10 @@ class Learner(Settler):
 
     def _follow(self, before: Floats, latest: Floats) -> None:
         """Decide what the far input meant."""
-        self._settle(before, latest)
+        if (is_new := self._settle(before, latest)).any():
+            new, rng = self.filled(self.recollect(0)[-SETTLE:][is_new]), self._random()
+            for _ in range(REHEARSALS):
+                self.rehearse(new.drawn(rng))
 
     def _look(self) -> None:
         """Whether, along some input, most rows lie outside the span of the last eighth of them."""
@@ -124,7 +127,8 @@ class Learner(Settler):
         self._agenda.look = rows + min(rows, LONGEST_WAIT)
 
     def _seen(self, earlier: int, latest: int) -> Floats:
-        return self.core.lens.view(self.filled(self.recollect(earlier, latest)).x)
+        """By columns, along which NumPy reduces many times faster."""
+        return np.asfortranarray(self.core.lens.view(self.filled(self.recollect(earlier, latest)).x))
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self._seed, self.core.rows_seen])

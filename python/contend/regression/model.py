@@ -38,7 +38,7 @@ class StreamModel(Learner):
         ramps: Sequence[tuple[int, int, float, float]] = (),
     ) -> None:
         super().__init__(lens, outputs, memory, seed, ramps)
-        self.categories = Categories({}, frozenset(range(self.inputs)))
+        self.categories = Categories({}, range(self.inputs))
         self.quarantine = Quarantine.empty(self.inputs, outputs)
         self._audit, self._screening = UNGUARDED_ROWS, 2 * FIRST_LOOK  # rows at which they are due
         self._change = NEVER  # the row at which errors rose
@@ -218,6 +218,8 @@ class StreamModel(Learner):
         twin = Learner(lens, self.outputs, self.memory, self._seed, ramps)
         twin.relearn(self.filled(rows), in_order)
         self.core.adopt(twin.core)
+        if in_order and (wait := twin._agenda.settling - twin.core.rows_seen) > 0:
+            self._agenda.settling = self.core.rows_seen + wait
 
     def state(self) -> State:
         def gather() -> State:

@@ -18,24 +18,20 @@ CHANCE = 1e-6  # of scattered suspects to look like one place
 
 
 def isolated(values: Floats) -> np.ndarray:
-    """Which values of each column lie beyond a wide gap from its middle half. NaN does not."""
-    found = np.zeros(values.shape, bool)
-    quarter = len(values) // 4
-    for signed in (values, -values):
-        ordered = np.sort(signed, axis=0)
-        upper = ordered[-quarter - 1 :]
-        spans = upper[:-1] - ordered[quarter]
-        found |= signed >= np.where(
-            (upper[1:] - upper[:-1] > GAP * spans) & (spans > 0), upper[1:], np.inf
-        ).min(axis=0, initial=np.inf)
-    return found
+    """Which values of each column lie beyond a wide gap from its middle half."""
+    quarter, signed = len(values) // 4, np.hstack([values, -values])
+    ordered = np.sort(signed, axis=0)
+    below, above = ordered[-quarter - 1 : -1], ordered[len(values) - quarter :]
+    spans = below - ordered[quarter]
+    found = signed >= np.min(above, axis=0, initial=np.inf, where=(above - below > GAP * spans) & (spans > 0))
+    return np.asarray(found[:, : values.shape[1]] | found[:, values.shape[1] :])
 
 
 def wild_among(x: Floats, y: Floats) -> np.ndarray:
     """Which of a stream's first values are isolated, in their column or in the errors of a straight line."""
     wild = isolated(np.hstack([x, y]))
     tame = ~wild.any(axis=1)
-    if tame.sum() > 4 * x.shape[1]:
+    if tame.sum() > max(4 * x.shape[1], 32):
         basis = np.linalg.qr(np.column_stack([np.ones(tame.sum()), x[tame] - x[tame][0]]))[0]
         rest = y[tame] - y[tame][0]
         errors = rest - basis @ (basis.T @ rest)

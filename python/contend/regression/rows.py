@@ -47,8 +47,9 @@ class Rows:
 
     def thinned(self, rng: np.random.Generator) -> Self:
         """Light rows are left out by chance and none is repeated, so that a held-out row is new."""
-        lightness = self.weights.mean() / self.weights
-        return self if lightness.max() == 1 else self[rng.random(len(self)) * lightness <= 1]
+        if np.ptp(self.weights) == 0:
+            return self
+        return self[rng.random(len(self)) * np.quantile(self.weights, 0.75) <= self.weights]
 
     def scrambled(self, rng: np.random.Generator) -> Self:
         """In a random order that does not depend on the present one, with equal rows side by side."""

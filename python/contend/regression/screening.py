@@ -8,7 +8,9 @@ import numpy as np
 from contend._core import Lens, Pool
 from contend.approximators import CompetitiveApproximator, Settings
 from contend.hints import Floats
+from contend.model.trend import standardised
 from contend.regression.categories import MAX_CATEGORIES
+from contend.regression.thrift import Thrifty
 
 SCOUT = Settings(cooldown=0.02, max_competitors=80, redundancy=0)
 PROBES = 48  # rows, for the quick look
@@ -16,6 +18,7 @@ GROUP = 3  # left-out inputs that one scout tries together
 KEEP, ADMIT, CLEAR = 2, 3, 4  # standard errors
 RARE = 0.1  # a column that leaves its usual value less often than this cannot be judged
 HEAVY = 7  # a column's span over that of its densest half: 3.5 for a normal one
+FEW_CATEGORIES = 8
 UNWARPED = (0.0, 0.0)
 
 
@@ -53,9 +56,10 @@ def better_lens(
 
 def distinct(x: Floats, columns: list[int]) -> set[int]:
     """Without the constant ones, and those that are an earlier one in other units."""
-    z = x[:, columns] - x[0, columns]
-    z /= np.abs(z).max(axis=0) + 1e-100
-    products = z.T @ z
+    z = x.T[columns]
+    z -= z[:, :1].copy()
+    z /= np.abs(z).max(axis=1, keepdims=True) + 1e-100
+    products = z @ z.T
     squares = products.diagonal()
     is_copy = np.tril(np.square(products) > (1 - 1e-10) * np.outer(squares, squares), -1).any(axis=1)
     return set(np.compress((squares > 0) & ~is_copy, columns).tolist() or columns)
@@ -64,13 +68,14 @@ def distinct(x: Floats, columns: list[int]) -> set[int]:
 def category_effects(x: Floats, y: Floats, categorical: list[int]) -> list[list[float]]:
     """Each category's shrunken effect on the first target, beside a line in the numbers, by backfitting.
 
-    An input keeps its plain codes if it shows no clear effect, or has only two categories to put in order.
+    An input keeps its plain codes if it shows no clear effect, or has few categories: codes keep apart
+    those that differ only in how they answer to other inputs.
     """
     effects: list[list[float]] = [[] for _ in x.T]
     codes = {
         column: x[:, column].clip(0, MAX_CATEGORIES).astype(int)
         for column in categorical
-        if np.ptp(x[:, column]) > 1
+        if np.ptp(x[:, column]) >= FEW_CATEGORIES
     }
     if not codes:
         return effects
@@ -133,6 +138,8 @@ def doubtful(model: Pool, x: Floats) -> list[int]:
 def useless(model: Pool, x: Floats, y: Floats, rng: np.random.Generator) -> list[int]:
     """The model's inputs that show no effect, provided that another shows a clear one."""
     weak = doubtful(model, x)
+    if weak:  # a clear slope is evidence enough, and far cheaper than a scout's
+        weak = [i for i, score in zip(weak, _slope_evidence(x, y)[weak], strict=True) if score < CLEAR]
     if not weak:
         return []
     evidence = _evidence(x, y, weak, rng)
@@ -154,11 +161,20 @@ def missed(x: Floats, errors: Floats, kept: list[int], rng: np.random.Generator)
     return found
 
 
-def _scout(x: Floats, y: Floats, rows: np.ndarray) -> tuple[CompetitiveApproximator, np.ndarray]:
+def _slope_evidence(x: Floats, y: Floats) -> Floats:
+    """Each column's largest t-value in least squares."""
+    x, y = standardised(x), standardised(y)
+    inverse = np.linalg.inv(x.T @ x + 1e-6 * len(x) * np.eye(x.shape[1]))
+    slopes = inverse @ (x.T @ y)
+    noise = np.square(y - x @ slopes).mean(axis=0) + 1e-6
+    return np.asarray(np.sqrt(np.max(np.square(slopes) / noise, axis=1) / inverse.diagonal()))
+
+
+def _scout(x: Floats, y: Floats, rows: np.ndarray) -> tuple[Pool, np.ndarray]:
     """A model of two thirds of the rows, and the other third."""
     test, train = np.split(rows, [len(rows) // 3])
-    scout = CompetitiveApproximator(x.shape[1], y.shape[1], SCOUT)
-    scout.learn(x[train], y[train])
+    scout = CompetitiveApproximator(x.shape[1], y.shape[1], SCOUT).pool
+    scout.learn(x[train], y[train], True, Thrifty(scout, SCOUT))
     return scout, test
 
 
