@@ -62,14 +62,15 @@ class Paths(NamedTuple):
 class Replay:
     """Runs actors through some episodes of a record, the same ones each time."""
 
-    def __init__(self, record: Record, gamma: float, rng: np.random.Generator) -> None:
+    def __init__(self, record: Record, gamma: float, rng: np.random.Generator, repeats: bool = True) -> None:
+        """With `repeats`, a few episodes are each run several times, for the sake of the mean."""
         rows, self._gamma = record.rows, gamma
         episodes, firsts, self._rows = rows.episodes(), np.flatnonzero(record.ages == 0), rows
         longest = min(1 + np.log(NEGLIGIBLE) // np.log(max(gamma, NEGLIGIBLE)), MAX_STEPS)
         sizes, ended = np.bincount(episodes), np.bincount(episodes, rows.terminations) > 0
         lengths = np.minimum(np.where(ended, np.inf, sizes), longest)
         paths = int(np.clip(STEPS // lengths.mean(), LEAST_PATHS, MOST_PATHS))
-        paths -= paths % len(firsts) if paths > len(firsts) else 0
+        paths = min(paths, len(firsts) * (max(paths // len(firsts), 1) if repeats else 1))
         chosen = np.resize(rng.permutation(len(firsts)), paths)
         self._firsts, self._sizes, self._lengths = firsts[chosen], sizes[chosen], lengths[chosen]
         self.logged = np.bincount(episodes, rows.rewards * gamma**record.ages * (record.ages < longest))[

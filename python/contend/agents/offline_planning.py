@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from contend import blas
+from contend.agents.actor import Actor
 from contend.agents.logged import Record
-from contend.agents.off_policy import Replay
+from contend.agents.off_policy import Paths, Replay
 from contend.agents.wariness import Wary
 from contend.control import imitation, planning
 from contend.control.controller import Controller, Lookahead
@@ -20,7 +21,7 @@ from contend.experience.coverage import Neighbours, some_episodes, spread_rows
 from contend.hints import finish
 from contend.model.function import resample
 
-EFFORT = 240  # of a round, as `DynaQ` would spend on this many new steps
+EFFORT, LEAST_EFFORT = 240, 60  # of a round, as `DynaQ` would spend on this many new steps
 MAX_ROUNDS, PATIENCE = 25, 5
 # A round costs the model's steps in one decision. A short log of a slow plant does not repay many.
 BUDGET, BUDGET_PER_ROW, TRIES = 300, 0.1, 5
@@ -67,12 +68,15 @@ def choose(
     is_law = not (planned.lookahead or planned.policy)
     if not is_law and clone.policy and _is_aimless(clone, record, some):
         return Choice(planned, True, PLANNED)
-    replay, seed = Replay(record, simulator.task.gamma, rng), rng.integers(2**31)
-    old, new = (
-        replay.run(own, simulator, np.random.default_rng(seed), in_time=True) for own in (clone, planned)
-    )
-    if is_wary := not is_law or new.coverage < COVERED:
-        new = replay.run(Wary(planned, seen), simulator, np.random.default_rng(seed), in_time=True)
+    replay, seed = Replay(record, simulator.task.gamma, rng, repeats=False), rng.integers(2**31)
+
+    def replayed(actor: Actor) -> Paths:
+        return replay.run(actor, simulator, np.random.default_rng(seed), in_time=True)
+
+    old, new = replayed(clone), replayed(planned if is_law else Wary(planned, seen))
+    is_wary = not is_law or new.coverage < COVERED
+    if is_law and is_wary:
+        new = replayed(Wary(planned, seen))
 
     cost = simulator.task.best_value / simulator.task.horizon * replay.steps - replay.logged.mean()
     if old.unbounded.mean() < replay.logged.mean() - FAITHFUL * abs(cost):  # so it is nothing to fall back on
@@ -99,7 +103,7 @@ def _surpasses(record: Record, planned: Controller, clone: Controller, rng: np.r
     states = simulator.encoder.states(rows)
     origins = Origins(simulator, states, np.ones(len(rows)), states[record.ages == 0], rng)
     start = Plan(replace(planned, law=None), doubts=planning.MAX_DOUBTS)
-    other = finish(planning.plan(half, origins, start, EFFORT, rng))
+    other = finish(planning.plan(half, origins, start, LEAST_EFFORT, rng))
     rival = replace(clone, simulator=planned.simulator)
     return finish(planning.surpasses(Plan(planned), other, rival, origins))
 
@@ -118,6 +122,9 @@ def plan(
     actions = simulator.encoder.actions
     tries = np.sum(actions.high + 1) if actions.is_discrete else TRIES * actions.size
     budget = BUDGET + BUDGET_PER_ROW * len(visited)
+    if (share := budget / (PATIENCE * tries * simulator.repeat)) < 1:
+        effort = max(int(EFFORT * share / 2), LEAST_EFFORT)
+        return finish(planning.plan(simulator, origins, _onward(None, simulator), effort, rng)).controller
     while True:
         idle, latest = 0, best
         for number in range(MAX_ROUNDS):
