@@ -22,21 +22,23 @@ def _dyna_q_1(state: State) -> State:
     state = _online_agent_1(state)
     knowledge: State | None = None
     if policy := state["policy"]:
-        plan = {
+        plan: State = {
             "controller": _controller_1(policy),
             "draft": _function_1(policy["draft"]),
             "is_settled": False,
             "doubts": 0,
             "policy_draft": None,
         }
-        knowledge = {
-            "plan": plan,
-            "monitor": None,
-            "clone": None,
-            "is_proven": True,
-            "since": 0,
-            "shifts": [],
-        }
+        tolerances = np.full(len(plan["controller"]["simulator"]["dynamics"]["change"]["noise"]), np.inf)
+        knowledge = {"plan": plan, "tolerances": tolerances, "clone": None, "is_proven": True}
+    monitor: State = {
+        "is_alarmed": False,
+        "onset": None,
+        "age": 0,
+        "shifts": [],
+        "calm_since": 0,
+        "surprises": [],
+    }
     return _without(state, "policy", "explored", "auto_plan") | {
         "arguments": state["arguments"] | {"auto_plan": state["auto_plan"]},
         "reward": None,
@@ -44,6 +46,7 @@ def _dyna_q_1(state: State) -> State:
         "limits": [],
         "is_new_task": False,
         "sought": state["explored"],
+        "monitor": monitor,
         "knowledge": knowledge,
     }
 

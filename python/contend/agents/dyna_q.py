@@ -19,7 +19,7 @@ from contend.control.exploration import Explorer
 from contend.experience.transitions import Transitions
 from contend.export.subject import Subject
 from contend.hints import Floats, State, Work
-from contend.model.change_detection import free_misses
+from contend.model.change_detection import Monitor, Verdict, free_misses, review
 from contend.task.given import GivenReward, Limits, Reward, checked_limits
 
 # A round refits the model and plans. Rounds get rarer as the steps between them matter less.
@@ -27,7 +27,7 @@ FIRST_ROUND = 50  # steps; later rounds fall on its multiples
 FIRST_GUARDED_ROUND = 10  # with limits, which only a model can watch
 ROUND_GROWTH = 1.3
 MAX_ROUND_GAP = 10_000
-EVIDENCE = 25  # steps after a surprise, that its round waits for
+EVIDENCE = 25  # steps after a startling one, that its round waits for
 
 GENTLE, GENTLE_STEPS = 0.1, 100  # with limits: the share of the range at first, and the steps until all of it
 FAMILIAR = 3  # real steps near a state, from which the model should know it
@@ -64,6 +64,7 @@ class DynaQ(OnlineAgent):
         self._knowledge: Knowledge | None = None  # replaced whole, so that predictions need no lock
         self._idle = Reflex(self._rest, self._actions)
         self._explorer = Explorer(self._actions, self._buffer, self._rng)
+        self._monitor = Monitor()
         self._reward: GivenReward | None = None
         self._task, self._planned_task = 0, 0  # count the rewards that were set
         self._planned = 0  # the steps that the plan knows
@@ -108,14 +109,42 @@ class DynaQ(OnlineAgent):
         deadline = inf if seconds is None else time.perf_counter() + seconds
         goal = self.steps if seconds is None else 0
         with self._planning, blas.one_thread():
-            while self._round or self._planned < goal or self.steps >= self._due:
+            while self._round or self._planned < goal or self._is_due:
                 if time.perf_counter() >= deadline:
                     return False
-                work = self._round or self._plan_round()
+                work = self._round or (
+                    self._review() if self.steps >= self._monitor.review_due else self._plan_round()
+                )
                 self._round = None  # an interrupted round starts over
                 if next(work, "finished") is None:
                     self._round = work
         return True
+
+    @property
+    def _is_due(self) -> bool:
+        return self.steps >= min(self._due, self._monitor.review_due)
+
+    def _review(self) -> Work[None]:
+        """Has the plant changed since the alarm? If so, its earlier steps no longer teach its dynamics."""
+        with self._lock:
+            self._buffer.screen()
+            steps, knowledge, onset = self.steps, self._knowledge, self._monitor.onset or 0
+            experience, rng = self._buffer.experience(), np.random.default_rng(self._new_seed())
+            fresh = experience.numbers >= self._buffer.since
+        log, numbers, verdict = experience.log[fresh], experience.numbers[fresh], Verdict.SAME
+        if knowledge and onset <= numbers.max(initial=-1):
+            weights, first = (
+                (yield from self._buffer.rarity(log.observations)),
+                int(np.searchsorted(numbers, onset)),
+            )
+            verdict, first = yield from review(knowledge.plan.simulator.dynamics, log, weights, first, rng)
+            onset = int(numbers[first])
+        with self._lock:
+            if self._monitor.conclude(verdict, onset, steps):
+                self._due = steps
+            if verdict is Verdict.CHANGED:
+                self._buffer.forget_before(onset)
+                self._explorer.restore(sought=0)
 
     def _plan_round(self) -> Work[None]:
         with self._lock:
@@ -130,19 +159,20 @@ class DynaQ(OnlineAgent):
                 has_controller=self.controller is not None,
                 is_new_task=task != self._planned_task,
                 news=steps - self._planned,
+                since=self._buffer.since,
+                shifts=self._monitor.shifts,
             )
             experience, rng = self._buffer.experience(), np.random.default_rng(self._new_seed())
         yield
         weights = yield from self._buffer.rarity(experience.log.observations)
         knowledge = yield from learn_and_plan(experience, weights, request, old, rng)
         with self._lock:
-            if knowledge.since != self._buffer.since:
-                self._buffer.forget_before(knowledge.since)
-                self._explorer.restore(sought=0)
+            if old is None or (self._monitor.is_alarmed and self._monitor.onset is None):
+                self._monitor.start(steps)
             self._knowledge, self._planned, self._planned_task = knowledge, steps, task
-            age = steps - knowledge.since
+            age = steps - request.since
             age = ceil(min(age * ROUND_GROWTH, age + MAX_ROUND_GAP) / self._spacing) * self._spacing
-            self._due = knowledge.since + age if task == self._task else steps
+            self._due = request.since + age if task == self._task else steps
             if self._in_episode:
                 self._previous.set_real(self._recalled(self._actor))
 
@@ -159,26 +189,25 @@ class DynaQ(OnlineAgent):
         return history if actor.history_size else steps.action[-1]
 
     def _take_in(self, row: int, history: Floats) -> None:
-        """A first termination, a startling reward or a run of surprises brings a round forward."""
+        """A first termination or a startling reward brings a round forward. Surprises go to the monitor."""
         if self._knowledge is None or self._buffer.is_glitch(row):
             return
-        step, monitor, actor = self._buffer.steps(row), self._knowledge.monitor, self._actor
+        step, actor = self._buffer.steps(row), self._actor
         dynamics, task = self._knowledge.plan.simulator.dynamics, self._knowledge.plan.simulator.task
         low, high = task.final_rewards if step.terminated else task.rewards
         is_startling = not self._reward and not 2 * low - high <= step.reward <= 2 * high - low
         if is_startling or (step.terminated and not task.final_reward):
             self._due = min(self._due, max(self.steps, self._planned + EVIDENCE))
-        if monitor and monitor.onset is None and isinstance(actor, Controller):
-            state = actor.core.states(step.observation, history)
-            surprised = monitor.is_surprised(free_misses(dynamics, state, step.action, step.next_observation))
-            if surprised and self._buffer.support(step.observation) >= FAMILIAR:
-                monitor.note_surprise(self.steps - 1)
-                if monitor.onset is not None:
-                    self._due = monitor.onset + EVIDENCE
+        assert isinstance(actor, Controller)
+        misses = free_misses(
+            dynamics, actor.core.states(step.observation, history), step.action, step.next_observation
+        )
+        if (misses > self._knowledge.tolerances).any() and self._buffer.support(step.observation) >= FAMILIAR:
+            self._monitor.note_surprise(self.steps - 1)
 
     def _catch_up(self, log: bool) -> None:
-        if self.auto_plan and (log or self.steps >= self._due):
-            self.plan()
+        if self.auto_plan and (log or self._is_due):
+            self.plan(None if log else inf)
 
     @property
     def _actor(self) -> Actor:
@@ -213,8 +242,7 @@ class DynaQ(OnlineAgent):
 
     def _explore(self, features: Floats, history: Floats) -> Floats:
         knowledge = self._knowledge
-        onset = knowledge and knowledge.monitor and knowledge.monitor.onset
-        age = self.steps - (onset or self._buffer.since)
+        age = self.steps - ((self._monitor.is_alarmed and self._monitor.onset) or self._buffer.since)
         actions = self._explorer.act(knowledge.plan if knowledge else None, features, history, age)
         if self._limits and self.controller is None and self.steps < GENTLE_STEPS:
             reach = (GENTLE + self.steps / GENTLE_STEPS) * (self._actions.high - self._actions.low)
@@ -237,8 +265,7 @@ class DynaQ(OnlineAgent):
 
         It falls to a tenth of that while the plant does not do what the model says.
         """
-        monitor = self._knowledge and self._knowledge.monitor
-        return super().confidence(observation) * (DISTRUST if monitor and monitor.onset is not None else 1)
+        return super().confidence(observation) * (DISTRUST if self._monitor.is_alarmed else 1)
 
     def _logged_rewards(self, log: Transitions, features: Floats, actions: Floats, reached: Floats) -> Floats:
         if log.rewards is None and self._reward:
@@ -264,6 +291,7 @@ class DynaQ(OnlineAgent):
             "sought": self._explorer.sought,
             "planned": self._planned,
             "due": self._due,
+            "monitor": self._monitor.state(),
             "knowledge": self._knowledge and self._knowledge.state(),
         }
 
@@ -273,6 +301,7 @@ class DynaQ(OnlineAgent):
         self._reward = reward and GivenReward(reward, self._observations, self._actions)
         self._limits = checked_limits({column: ends for column, *ends in state["limits"]}, self._observations)
         self._task = int(bool(state["is_new_task"]))
+        self._monitor.restore(state["monitor"])
         self._explorer.restore(state["sought"])
         self._planned = require_whole("planned", state["planned"], most=self.steps)
         self._due = require_whole("due", state["due"], least=1)

@@ -22,7 +22,7 @@ LAW_TRIALS = 10  # runs from starts, and as many from elsewhere
 MAX_DOUBTS = 9
 MOSTLY = 0.8  # share of the runs
 FINAL_STARTS, FINAL_ELSEWHERE = 24, 8  # runs of a trial between controllers of different kinds
-CLEARLY = 0.02  # share of a trusted controller's cost that a learned one must save
+CLEARLY = 0.02  # share of the incumbent's cost that a challenger must save there
 SEARCH_NEWS = 100  # steps, from which a round can afford a policy search
 
 
@@ -81,7 +81,8 @@ def plan(
     alone, doubts = Controller(regulator.simulator, design.law), old.doubts if old else 0
     runs = yield from trial.run(alone)
     arrived = regulator.arrivals(runs, design.law)
-    is_stuck = ~arrived & (runs.survivals > 0.5)  # where it is not doomed, there may be a way round
+    # Where it is not doomed, but does not arrive or goes a long way round, there may be a better way.
+    is_stuck = ~(arrived & regulator.faces(trial.origins)) & (runs.survivals > 0.5)
     if arrived[: len(starts)].mean() >= MOSTLY and is_stuck.mean() <= 1 - RELIABLY:
         return Plan(alone, is_settled=regulator.is_peak)
     # It may fail only where the model has little to go on. Following it brings just those steps.
@@ -113,7 +114,7 @@ def _find_the_way(
     best = (old and old.controller.lookahead) or Lookahead(iteration.blank())
     draft, policy = (old and old.draft) or best.values, old.controller.policy if old else None
     if policy is None:
-        count = min(10 + news // 40, 32)
+        count = min(max(4 + news // 40, 10), 32)
         horizons = LONG_TRIAL if simulator.task.final_reward and news >= 250 else TRIAL
         trial = Trial.lasting(
             horizons, simulator, np.vstack([origins.near_starts(count), origins.anywhere(count)])
@@ -139,17 +140,21 @@ def contest(incumbent: Controller, challengers: list[Controller], origins: Origi
     """The challenger that is most clearly ahead of the incumbent, or else the incumbent."""
     if not challengers:
         return incumbent
-    trial = _final_trial(incumbent.simulator, origins)
-    bar, leads = (yield from trial.run(incumbent)).returns, [0.0]
-    for challenger in challengers:
-        leads.append(lead((yield from trial.run(challenger)).returns, bar))
-    return [incumbent, *challengers][np.argmax(leads)]
+    leads = yield from _leads(incumbent, challengers, origins)
+    return [incumbent, *challengers][np.argmax([0, *leads])]
 
 
-def _final_trial(simulator: Simulator, origins: Origins) -> Trial:
-    return Trial.lasting(
+def _leads(incumbent: Controller, challengers: list[Controller], origins: Origins) -> Work[list[float]]:
+    """Positive for those that clearly win."""
+    simulator = incumbent.simulator
+    trial = Trial.lasting(
         TRIAL, simulator, np.vstack([origins.near_starts(FINAL_STARTS), origins.anywhere(FINAL_ELSEWHERE)])
     )
+    bar, leads = (yield from trial.run(incumbent)).returns, []
+    cost = simulator.task.best_value * (1 - trial.discount(simulator)) - bar.mean()
+    for challenger in challengers:
+        leads.append(lead((yield from trial.run(challenger)).returns, bar) - CLEARLY * abs(cost))
+    return leads
 
 
 def surpasses(new: Plan, old: Plan | None, rival: Controller, origins: Origins) -> Work[bool]:
@@ -161,10 +166,13 @@ def surpasses(new: Plan, old: Plan | None, rival: Controller, origins: Origins) 
     simulator = new.simulator
     if old is None or not old.simulator.encoder.matches(simulator.encoder):
         return False
-    trial = _final_trial(simulator, origins)
-    bar = (yield from trial.run(rival)).returns
-    cost = simulator.task.best_value * (1 - trial.discount(simulator)) - bar.mean()
-    for controller in (new.controller, replace(old.controller, simulator=simulator)):
-        if lead((yield from trial.run(controller)).returns, bar) <= CLEARLY * abs(cost):
-            return False
-    return True
+    return (
+        min(
+            (
+                yield from _leads(
+                    rival, [new.controller, replace(old.controller, simulator=simulator)], origins
+                )
+            )
+        )
+        > 0
+    )

@@ -14,7 +14,7 @@ from contend.hints import Floats, Work
 from contend.model.function import Function, plain, read
 from contend.model.trend import Basis
 
-MAX_WEIGHTS = 140
+MAX_WEIGHTS, LEAST_STARTS = 140, 5
 POPULATION, ELITE = 24, 8
 STARTS, ELSEWHERE = 6, 2  # origins of each generation
 HORIZONS = 0.5
@@ -29,6 +29,8 @@ def search(
     """Goes on from a draft, or else from the teacher's actions. It hands over to the teacher's law."""
     simulator, actions = teacher.simulator.without_residual(), teacher.simulator.encoder.actions
     inputs, states = plain(simulator.dynamics.state_columns()), origins.anywhere(300)
+    if len(origins.starts) < LEAST_STARTS:  # it would serve those few alone
+        return None
     if actions.is_discrete or (len(inputs) + 1) * (len(inputs) + 2) // 2 * actions.size > MAX_WEIGHTS:
         return None
     wanted = draft(states) if draft else teacher.core.search(states, actions.neutral)[0]

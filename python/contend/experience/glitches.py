@@ -26,6 +26,7 @@ def find(
     if len(rewards) < LEAST_ROWS:
         return causes
     for before, after in zip(features.T, reached.T, strict=True):
+        causes[_spikes(before, after)] = READING
         low, high = _usual_range(np.r_[before[np.r_[True, before[1:] != after[:-1]]], after])
         leaving, arriving = ((values < low) | (values > high) for values in (before, after))
         if not (leaving | arriving).any():
@@ -44,6 +45,16 @@ def fences(rows: Floats) -> Floats:
     """The lows and highs within which no further value can be a suspect."""
     low, high = rows.min(axis=0, initial=np.inf), rows.max(axis=0, initial=-np.inf)
     return np.array([low - GAP * (high - low), high + GAP * (high - low)])
+
+
+def _spikes(before: Floats, after: Floats) -> np.ndarray:
+    """The rows to and from a reading that may be in range, but is a wild leap from both neighbours."""
+    leaps = after - before
+    _, most = _usual_range(np.abs(leaps))
+    is_wild = np.abs(leaps) > most
+    returns = (before[1:] == after[:-1]) & (np.abs(leaps[1:] + leaps[:-1]) <= 2 * most)
+    rows = np.flatnonzero(is_wild[1:] & is_wild[:-1] & returns)
+    return np.r_[rows, rows + 1] if most > 0 else rows[:0]
 
 
 def _usual_range(values: Floats) -> tuple[float, float]:
