@@ -20,6 +20,7 @@ ASKED = 3000  # states in a lesson
 PRACTICE_RUNS, RANDOMNESS = 64, 0.05  # of each kind of origin, and the share of random actions in them
 PROBES = 3  # times as many runs, to find where a limit is broken
 TRIAL_RUNS, LIMIT_RUNS = 100, 40  # in all; and those of them that start anywhere, if there are limits
+MORE_RUNS = 400
 HORIZONS, MOST_STEPS = 1.4, 400
 SLIGHT, MATERIAL = 0.005, 0.01  # losses that call for a second course, and that are refused
 SLACK = 0.25  # of the margin that the planner keeps from a limit
@@ -97,17 +98,29 @@ class _School:
             blank.states(rows, blank.begin(rows, self._actions.neutral))
             for rows in (subject.visited, subject.starts)
         )
-        self._origins = origins = Origins(simulator, visited, np.ones(len(visited)), starts, rng)
-        self._scored = slice(TRIAL_RUNS - LIMIT_RUNS * bool(task.limits))
-        self._exam = origins.anywhere(TRIAL_RUNS)
-        self._exam[self._scored] = origins.near_starts(self._scored.stop)
-        self._hard = self._exam[:0]  # from which the last student broke a limit
+        self._origins = Origins(simulator, visited, np.ones(len(visited)), starts, rng)
+        self._hard = starts[:0]  # origins from which the last student broke a limit
+        self._set_exam(TRIAL_RUNS)
+
+    def _set_exam(self, count: int) -> None:
+        self._scored = slice(count - LIMIT_RUNS * bool(self._limits))
+        self._exam = self._origins.anywhere(count)
+        self._exam[self._scored] = self._origins.near_starts(self._scored.stop)
         self._bar = self._run(self._teacher, self._exam)
         # A constant added to every reward must not hide a loss, so the lead over chance counts if it is less.
-        gains = self._bar.returns - self._run(blank, self._exam, randomness=1).returns
+        gains = self._bar.returns - self._run(self._blank, self._exam, randomness=1).returns
         self._scale = min(np.abs(part[self._scored]).mean() for part in (self._bar.returns, gains)) + 1e-100
 
     def examine(self, student: Student) -> Verdict:
+        """On a chaotic plant the teacher may have been lucky, so a narrow failure gets a longer exam."""
+        verdict = self._judge(student)
+        is_narrow = not verdict.is_within(SLIGHT) and verdict.is_within(SLIGHT + 2 * verdict.error)
+        if is_narrow and verdict.error > MATERIAL and len(self._exam) < MORE_RUNS:
+            self._set_exam(MORE_RUNS)
+            return self._judge(student)
+        return verdict
+
+    def _judge(self, student: Student) -> Verdict:
         runs = self._run(student, self._exam)
         losses = (self._bar.returns - runs.returns)[self._scored] / self._scale
         own, bar = runs.trespasses, self._bar.trespasses
