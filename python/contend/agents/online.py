@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from contend import archive, forks
+from contend import archive, export, forks
 from contend._core import MAX_INPUTS
 from contend.agents.actor import Actor, history_of
 from contend.agents.bellman import require_discount
@@ -24,6 +24,7 @@ from contend.experience.actions import ActionCodec
 from contend.experience.buffer import ReplayBuffer, Step, confidence_of
 from contend.experience.observations import ObservationCodec
 from contend.experience.transitions import Transitions, require_log
+from contend.export.subject import Subject, of_online
 from contend.hints import Floats, State
 
 Env = gym.Env[Any, Any]
@@ -300,6 +301,15 @@ class OnlineAgent(ABC):
     def confidence(self, observation: Any) -> Any:
         """From 0 to 1: how much real experience backs a state, or each of a batch. It is 0.5 at ten steps."""
         return confidence_of(self._buffer.support(self._observations.encode(observation)))
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> export.Report:
+        """Write the deterministic controller as one C99 header, whose names begin with the file's."""
+        return export.write(self._subject(), path, overwrite)
+
+    def _subject(self) -> Subject:
+        with self._lock:
+            actor, experience = self._actor, self._buffer.experience()
+        return of_online(self._observations, self._actions, experience, actor, self.confidence)
 
     def _new_seed(self) -> int:
         return int(self._rng.integers(2**31))
