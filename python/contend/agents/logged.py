@@ -115,8 +115,8 @@ class Record:
 
     @property
     def _has_order(self) -> bool:
-        """Shuffled rows have no past."""
-        return bool(np.mean(self.ages > 0) > 0.5)
+        """Shuffled rows have no past, and nor has an action that never changes."""
+        return bool(np.mean(self.ages > 0) > 0.5 and self.coding.actions.core.code_size)
 
     def resampled(self, dynamics: Dynamics, rng: np.random.Generator) -> Dynamics:
         """As a random half of the log shows them."""

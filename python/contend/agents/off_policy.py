@@ -186,9 +186,8 @@ def _agreement(actor: Actor, record: Record) -> float:
     rows, codec = record.rows, record.coding.actions
     pairs = np.hstack(list(_follow(actor, record)))
     taken, logged = (codec.core.encode(np.ascontiguousarray(actions)) for actions in pairs)
-    return float(
-        1 - min(np.mean((taken - logged) ** 2 / (codec.core.encode(rows.actions).var(axis=0) + 1e-100)), 1)
-    )
+    errors = (taken - logged) ** 2 / (codec.core.encode(rows.actions).var(axis=0) + 1e-100)
+    return float(1 - min(errors.sum() / max(errors.size, 1), 1))
 
 
 def _follow(actor: Actor, record: Record) -> Iterator[Floats]:

@@ -90,8 +90,8 @@ def _is_aimless(clone: Controller, record: Record, rows: np.ndarray) -> bool:
     """Whether the actions are as good as random."""
     features, actions = record.rows.observations[rows], record.rows.actions[rows]
     taken, encode = clone.act(features, clone.begin(features, actions)), record.coding.actions.core.encode
-    by_chance = np.mean((encode(taken) - encode(np.roll(actions, len(rows) // 2, axis=0))) ** 2)
-    return bool(np.mean((encode(taken) - encode(actions)) ** 2) >= (1 - AIMLESS) * by_chance)
+    by_chance = np.sum((encode(taken) - encode(np.roll(actions, len(rows) // 2, axis=0))) ** 2)
+    return bool(np.sum((encode(taken) - encode(actions)) ** 2) >= (1 - AIMLESS) * by_chance)
 
 
 def _surpasses(record: Record, planned: Controller, clone: Controller, rng: np.random.Generator) -> bool:

@@ -39,7 +39,9 @@ def clone(
         view: np.ndarray, taken: Floats, law: Law | None = None, policy: Function | None = None
     ) -> None:
         nonlocal best, least
-        error = np.mean((taken - codes) ** 2 / sizes) * optimism(len(view) / 2, len(codes))
+        error = (
+            np.sum((taken - codes) ** 2 / sizes) / max(codes.size, 1) * optimism(len(view) / 2, len(codes))
+        )
         may_copy = lag_columns and len(view) == encoder.size
         if least > EXACT and error < min(CLEARLY * least, COPYING * holding if may_copy else np.inf):
             best, least = Controller(simulator, law, policy=policy, guarded=False), error

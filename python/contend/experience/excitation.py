@@ -49,7 +49,10 @@ def of(observations: Floats, actions: Floats, ages: np.ndarray) -> Excitation:
             errors = [np.mean((_padded(x) @ logits(x, labels)).argmax(axis=1) != labels) for x in inputs]
             guess, share = min(1 - np.bincount(labels).max() / len(y), np.mean(y != held)), FIXED_CHOICE
         else:
-            free = (y > y.min()) & (y < y.max())
+            # Saturation breaks a linear rule, and anti-windup does so in the next step too.
+            free = np.all([(own > y.min()) & (own < y.max()) for own in ([y, held] if lags else [y])], axis=0)
+            if free.sum() < LEAST_ROWS:
+                return Excitation(False, None)
             errors = [_squared_error(x[free], y[free]) for x in inputs]
             guess, share = min(y[free].var(), np.mean((y - held)[free] ** 2)), FIXED
         needs_past |= bool(errors[0] > share * guess and errors[1] < CLEARLY * errors[0])

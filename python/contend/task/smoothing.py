@@ -63,8 +63,8 @@ def challenge(
     imagined = rng.choice(steps, IMAGINED_ROWS) + scatters * rng.normal(size=scatters.shape)
     scales = np.maximum(x.std(axis=0), 1e-100)
     inside = np.clip(read(imagined, inputs), x.min(axis=0), x.max(axis=0))
-    places = ((rows - x.mean(axis=0)) / scales for rows in (inside, x))
-    paid = y.mean() + _gram(*places, kernel=ridge.kernel, length=ridge.length) @ ridge.weights
+    asked, known = ((rows - x.mean(axis=0)) / scales for rows in (inside, x))
+    paid = y.mean() + _gram(asked, known, ridge.kernel, ridge.length) @ ridge.weights
     return (yield from _fitted(imagined, inputs, paid, np.ones(IMAGINED_ROWS), rng))
 
 
