@@ -11,6 +11,7 @@ void bind_stream(pybind11::module_& module);
 void bind_actions(pybind11::module_& module);
 void bind_function(pybind11::module_& module);
 void bind_dynamics(pybind11::module_& module);
+void bind_forecaster(pybind11::module_& module);
 void bind_simulator(pybind11::module_& module);
 void bind_controller(pybind11::module_& module);
 

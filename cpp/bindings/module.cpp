@@ -28,6 +28,7 @@ PYBIND11_MODULE(_core, module) {
     bindings::bind_actions(module);
     bindings::bind_function(module);
     bindings::bind_dynamics(module);
+    bindings::bind_forecaster(module);
     bindings::bind_simulator(module);
     bindings::bind_controller(module);
 }

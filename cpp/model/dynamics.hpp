@@ -41,6 +41,8 @@ class Dynamics {
     }
 
     [[nodiscard]] const Encoder& encoder() const { return encoder_; }
+    [[nodiscard]] const Function& change() const { return change_; }
+    [[nodiscard]] Interval saturation(int feature) const { return saturation_[feature]; }
     [[nodiscard]] int inputs() const { return encoder_.state_size() + encoder_.actions().code_size(); }
 
     // Advances the state in place, and writes the step down.

@@ -31,6 +31,8 @@ class Encoder {
     [[nodiscard]] const std::vector<int>& lines() const { return lines_; }
     [[nodiscard]] int features() const { return features_; }
     [[nodiscard]] int coordinates() const { return static_cast<int>(lines_.size() + circles_.size()); }
+    [[nodiscard]] const std::vector<int>& held() const { return held_; }
+    [[nodiscard]] int past_changes() const { return past_changes_; }
     [[nodiscard]] int state_size() const { return changes_start() + (past_changes_ * coordinates()); }
     [[nodiscard]] int tangent_size() const { return state_size() - static_cast<int>(circles_.size()); }
     [[nodiscard]] const double* previous_action(const double* state) const {

@@ -65,14 +65,11 @@ class Trend {
 
     [[nodiscard]] int inputs() const { return static_cast<int>(centre_.size()); }
     [[nodiscard]] int outputs() const { return outputs_; }
+    [[nodiscard]] int terms() const { return static_cast<int>(terms_.size()); }
 
     void add_to(double* outputs, const double* point) const {
-        std::array<double, max_factors> factors;
-        double* next = factors.data();
-        for (int d = 0; d < inputs(); ++d) *next++ = point[d] - centre_[d];
-        *next++ = 1.0;
-        for (const Hinge& hinge : hinges_) *next++ = std::abs(point[hinge.input] - hinge.knot);
-        for (const Product& product : products_) *next++ = factors[product.left] * factors[product.right];
+        Factors factors;
+        evaluate(point, factors);
         for (auto term = terms_.begin(); term != terms_.end();) {  // a run of one output sums in a register
             const int output = term->output;
             double sum = 0.0;
@@ -84,7 +81,27 @@ class Trend {
         }
     }
 
+    // Adds each term apart, to its own column of a table with a row for each output.
+    void add_terms_to(double* table, const double* point) const {
+        Factors factors;
+        evaluate(point, factors);
+        for (const Term& term : terms_) {
+            table[term.output * terms_.size()] += term.weight * factors[term.left] * factors[term.right];
+            ++table;
+        }
+    }
+
   private:
+    using Factors = std::array<double, max_factors>;
+
+    void evaluate(const double* point, Factors& factors) const {
+        double* next = factors.data();
+        for (int d = 0; d < inputs(); ++d) *next++ = point[d] - centre_[d];
+        *next++ = 1.0;
+        for (const Hinge& hinge : hinges_) *next++ = std::abs(point[hinge.input] - hinge.knot);
+        for (const Product& product : products_) *next++ = factors[product.left] * factors[product.right];
+    }
+
     static constexpr double largest = 1e80;  // leaves room for a pool to learn what it misses
 
     int outputs_;

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from contend.agents.fitted_q import FittedQ
     from contend.agents.q_learner import QLearner
     from contend.concise import select_concise
+    from contend.dynamics import Dynamics
     from contend.evaluation import evaluate
     from contend.experience.transitions import Transitions
     from contend.loading import load
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DynaQ",
+    "Dynamics",
     "FittedQ",
     "QLearner",
     "Regressor",
@@ -38,6 +40,7 @@ __all__ = [
 # Imported on first use, so that `contend --help` does not wait for SciPy.
 _HOMES = {
     "DynaQ": "agents.dyna_q",
+    "Dynamics": "dynamics",
     "FittedQ": "agents.fitted_q",
     "QLearner": "agents.q_learner",
     "Regressor": "regressor",

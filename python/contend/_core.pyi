@@ -243,6 +243,31 @@ class Dynamics(metaclass=_Pybind11Type):
     ) -> None: ...
     def simulate(self, starts: ArrayLike, actions: ArrayLike, steps: int, /) -> _Floats: ...
 
+class Forecaster(metaclass=_Pybind11Type):
+    def __init__(
+        self,
+        dynamics: Dynamics,
+        spreads: ArrayLike,
+        prior: ArrayLike,
+        process_noise: ArrayLike,
+        sensor_noise: ArrayLike,
+        walls: ArrayLike,
+        normals: ArrayLike,
+        pushes: ArrayLike,
+        outer_slopes: ArrayLike,
+    ) -> None: ...
+    def run(
+        self,
+        starts: ArrayLike,
+        actions: ArrayLike,
+        readings: ArrayLike,
+        ages: ArrayLike,
+        is_read: ArrayLike,
+        probe: Trend | None,
+        with_variances: bool,
+        /,
+    ) -> tuple[_Floats, _Floats, _Floats]: ...
+
 class Task(metaclass=_Pybind11Type):
     def __init__(
         self,

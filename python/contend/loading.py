@@ -9,7 +9,7 @@ import numpy as np
 import contend
 from contend import archive
 
-KINDS = ("DynaQ", "FittedQ", "QLearner", "Regressor")
+KINDS = ("DynaQ", "Dynamics", "FittedQ", "QLearner", "Regressor")
 # What content of the wrong form can raise. Gymnasium's spaces check their arguments with assertions.
 MISFITS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, AssertionError)
 
@@ -26,7 +26,7 @@ def load(path: str | os.PathLike[str], env: gym.Env[Any, Any] | None = None) -> 
     except MISFITS as error:
         raise ValueError(f"{path} does not hold a usable model: {type(error).__name__}: {error}") from error
     if env is not None:
-        if state["kind"] == "Regressor":
-            raise ValueError(f"{path} holds a Regressor, which cannot act in an environment")
+        if state["kind"] in ("Dynamics", "Regressor"):
+            raise ValueError(f"{path} holds a {state['kind']}, which cannot act in an environment")
         model.set_env(env)
     return model

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from contend import blas
+from contend import dynamics as public
 from contend.agents.actor import Actor, Reflex
 from contend.agents.online import Env, OnlineAgent
 from contend.agents.rounds import Knowledge, Request, learn_and_plan
@@ -16,6 +17,7 @@ from contend.checks import require_finite, require_whole
 from contend.control import restraint
 from contend.control.controller import Controller
 from contend.control.exploration import Explorer
+from contend.experience.coding import Coding
 from contend.experience.transitions import Transitions
 from contend.export.subject import Subject
 from contend.hints import Floats, State, Work
@@ -99,6 +101,17 @@ class DynaQ(OnlineAgent):
     @property
     def limits(self) -> dict[int, tuple[float, float]]:
         return dict(self._limits)
+
+    @property
+    def dynamics(self) -> public.Dynamics:
+        """Its model of the plant, as of the last round of planning."""
+        with self._lock:
+            knowledge, experience, since = self._knowledge, self._buffer.experience(), self._buffer.since
+        if knowledge is None:
+            raise ValueError(f"the agent has no model yet: give it {FIRST_ROUND} steps, or call plan()")
+        coding = Coding(self._observations, self._actions, self.action_space, None)
+        first = min(int(np.searchsorted(experience.numbers, since)), len(experience.log) - 1)
+        return public.of_agent(coding, knowledge.plan.simulator.dynamics, experience.log[first:])
 
     def plan(self, seconds: float | None = None) -> bool:
         """Bring the controller up to date with every step so far.

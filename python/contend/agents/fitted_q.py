@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from contend import archive, export
+from contend import dynamics as public
 from contend.agents import off_policy, offline_planning
 from contend.agents.actor import Actor, Reflex
 from contend.agents.bellman import require_discount
-from contend.agents.logged import Record, with_outcomes, without_glitches
+from contend.agents.logged import Record, with_outcomes
 from contend.agents.q_iteration import DEFAULT_GAMMA, RegressorQ
 from contend.agents.tracking import Tracker
 from contend.agents.wariness import Wary
@@ -25,6 +26,7 @@ from contend.experience.buffer import confidence_of, visits_of
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, some_episodes, spread_rows
 from contend.experience.environments import require_single
+from contend.experience.glitches import without_glitches
 from contend.experience.spaces import Space
 from contend.experience.transitions import Transitions, require_log
 from contend.export.subject import Subject
@@ -98,6 +100,16 @@ class FittedQ:
         dynamics = fit.learner.simulator.dynamics if isinstance(fit.learner, Controller) else None
         self._result = self._learn(fit.rows, fit.coding, dynamics, lambda: None)
         return True
+
+    @property
+    def dynamics(self) -> public.Dynamics:
+        """The model of the plant that it planned in."""
+        fit = self._fit
+        if not isinstance(fit.learner, Controller):
+            raise ValueError("fitted Q iteration has no model of the plant: use Dynamics().fit(log)")
+        if fit.rows is None:
+            raise ValueError("this policy's file is too old to hold the steps of its log: call fit(log)")
+        return public.of_agent(fit.coding, fit.learner.simulator.dynamics, fit.rows)
 
     def summary(self) -> str:
         """Whether the policy is a clone of the logged behaviour, and why; and the glitches set aside."""

@@ -10,7 +10,7 @@ from contend import blas
 from contend._core import MAX_INPUTS
 from contend.checks import LARGEST
 from contend.control.simulator import Simulator
-from contend.experience import excitation, glitches
+from contend.experience import excitation
 from contend.experience.actions import ActionCodec
 from contend.experience.coding import Coding
 from contend.experience.coverage import Neighbours, crowds, spread_rows
@@ -25,35 +25,10 @@ from contend.task import smoothing
 from contend.task.given import GivenReward
 from contend.task.task import Task
 
-SCREENED_ROWS = 20_000  # at a time, as many as an agent's buffer holds
 TESTED_ROWS, LEAST_TESTED_ROWS, INNER = 1000, 30, 0.6  # for the trend's degree, and the share that is fitted
 YOUNG = 0.02  # share of the rows that may lack their history, before they are left out
 BLOCK = 25  # rows that are resampled together
 FAINT = 1e-6  # the weight of a row that is left out
-
-
-def without_glitches(log: Transitions) -> Transitions:
-    """Its source counts the rows that were set aside."""
-    if not len(log):
-        return log
-    firsts, causes = log.episode_starts(), []
-    rewards = np.zeros(len(log)) if log.rewards is None else log.rewards
-    for rows in np.array_split(np.arange(len(log)), 1 + len(log) // SCREENED_ROWS):
-        before, after, actions = log.observations[rows], log.next_observations[rows], log.actions[rows]
-        found = glitches.find(before, after, rewards[rows], firsts[rows], log.terminations[rows])
-        never = np.zeros(len(rows), bool)
-        wild = glitches.find(actions, actions, never * 0.0, never, never) > 0
-        if 0 < wild.sum() <= 2 and np.ptp(actions[~wild], axis=0).all():  # not a rare impulse
-            found[wild] = glitches.READING
-        causes.append(found)
-    if not (found := np.concatenate(causes)).any():
-        return log
-    kept, dropped = log[found == 0], dict(log.source.dropped)
-    for number, cause in enumerate(glitches.CAUSES, 1):
-        if count := int(np.sum(found == number)):
-            dropped[cause] = dropped.get(cause, 0) + count
-    kept.source = replace(log.source, dropped=dropped)
-    return kept
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import contend
-from contend.cli import export, offline, online, plot
+from contend.cli import export, identify, offline, online, plot
 from contend.cli.processes import Stopped, stoppable
 
 
@@ -14,6 +14,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     online.add_commands(commands)
     offline.add_commands(commands)
+    identify.add_commands(commands)
     plot.add_commands(commands)
     export.add_commands(commands)
     return parser

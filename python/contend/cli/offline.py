@@ -25,7 +25,7 @@ ROLES = {
 
 def fit(options: argparse.Namespace) -> None:
     require_room(options.out, [MODEL])
-    log = _read(options)
+    log = read_log(options)
     policy, seconds = _fitted(log, options.gamma, options.seed, "fitting")
     folder = make_folder(options.out, Path(options.log[0]).stem, [MODEL])
     policy.save(folder / MODEL)
@@ -41,7 +41,7 @@ def select(options: argparse.Namespace) -> None:
     from contend.plots.samples import plot_samples
 
     require_room(options.out, [ROWS, REPORT, PICTURE])
-    log, start = _read(options), time.process_time()
+    log, start = read_log(options), time.process_time()
     with tqdm(total=options.size, unit="row", desc="selecting", disable=None, leave=False) as bar:
         settings = {"gamma": options.gamma, "seed": options.seed, "strategy": options.strategy}
         rows = contend.select_concise(log, options.size, **settings, progress=bar.update)
@@ -65,7 +65,7 @@ def select(options: argparse.Namespace) -> None:
     print(*lines, sep="\n")
 
 
-def _read(options: argparse.Namespace) -> "Transitions":
+def read_log(options: argparse.Namespace) -> "Transitions":
     names = [*ROLES, "reward", "terminated", "dt", "periodic"]
     names += ["separator", "decimal", "encoding", "skip-rows", "skip-missing"]
     keywords = [name.replace("-", "_") for name in names]
@@ -97,21 +97,26 @@ def add_commands(commands: Any) -> None:
     for command, run in ((fitting, fit), (selecting, select)):
         command.set_defaults(run=run)
         add = command.add_argument
-        add("log", metavar="LOG", nargs="+", help="CSV, JSON, Parquet or npz files, or Minari data")
         add("--gamma", type=float, help="the discount (default: from the plant's pace; 0.95 for ernst)")
-        add("--seed", type=natural, default=0, help="(default: %(default)s)")
-        add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
-        add = command.add_argument_group(
-            "columns", "By name, or by place from 0; usual names are found."
-        ).add_argument
-        for role, meaning in ROLES.items():
-            add(f"--{role}", type=_column, nargs="*", metavar="COLUMN", help=meaning)
-        add("--reward", type=_column, metavar="RULE", help='a column, or an expression: --reward="-angle**2"')
-        add("--terminated", type=_column, metavar="RULE", help="the same, true where nothing could follow")
-        add("--periodic", nargs="+", default=(), metavar="NAME", help="state variables that are raw angles")
-        add("--dt", type=float, help="the time step to resample to, in seconds")
-        add("--decimal", choices=(".", ","), default=".", metavar="MARK", help="(default: a point)")
-        add("--separator", metavar="MARK", help="(default: that of the file)")
-        add("--encoding", default="utf-8", help="such as cp1252 (default: %(default)s)")
-        add("--skip-rows", type=natural, metavar="N", help="lines of title above the header")
-        add("--skip-missing", action="store_true", help="drop steps with empty cells")
+        add_log_options(command)
+
+
+def add_log_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("log", metavar="LOG", nargs="+", help="CSV, JSON, Parquet or npz files, or Minari data")
+    add("--seed", type=natural, default=0, help="(default: %(default)s)")
+    add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
+    add = command.add_argument_group(
+        "columns", "By name, or by place from 0; usual names are found."
+    ).add_argument
+    for role, meaning in ROLES.items():
+        add(f"--{role}", type=_column, nargs="*", metavar="COLUMN", help=meaning)
+    add("--reward", type=_column, metavar="RULE", help='a column, or an expression: --reward="-angle**2"')
+    add("--terminated", type=_column, metavar="RULE", help="the same, true where nothing could follow")
+    add("--periodic", nargs="+", default=(), metavar="NAME", help="state variables that are raw angles")
+    add("--dt", type=float, help="the time step to resample to, in seconds")
+    add("--decimal", choices=(".", ","), default=".", metavar="MARK", help="(default: a point)")
+    add("--separator", metavar="MARK", help="(default: that of the file)")
+    add("--encoding", default="utf-8", help="such as cp1252 (default: %(default)s)")
+    add("--skip-rows", type=natural, metavar="N", help="lines of title above the header")
+    add("--skip-missing", action="store_true", help="drop steps with empty cells")

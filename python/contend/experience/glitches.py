@@ -4,12 +4,16 @@ A value is suspect if a wide gap parts it from all the others. A plant gets to a
 stays there, or gets there again; a glitch comes alone and out of nowhere.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from contend.experience.transitions import Transitions
 from contend.hints import Floats
 
 CAUSES = ("a wild reading", "a wild reward")
 READING, REWARD = 1, 2
+SCREENED_ROWS = 20_000  # at a time, as many as an agent's buffer holds
 GAP = 2  # times the range of the other values
 MOST = 0.03  # share of the values that can be suspects, beyond two
 LEAST_ROWS = 8
@@ -39,6 +43,30 @@ def find(
         if len(group) >= PERSISTENT:
             causes[group[_wild_rewards(reached[group], rewards[group])]] = REWARD
     return causes
+
+
+def without_glitches(log: Transitions) -> Transitions:
+    """Its source counts the rows that were set aside."""
+    if not len(log):
+        return log
+    firsts, causes = log.episode_starts(), []
+    rewards = np.zeros(len(log)) if log.rewards is None else log.rewards
+    for rows in np.array_split(np.arange(len(log)), 1 + len(log) // SCREENED_ROWS):
+        before, after, actions = log.observations[rows], log.next_observations[rows], log.actions[rows]
+        found = find(before, after, rewards[rows], firsts[rows], log.terminations[rows])
+        never = np.zeros(len(rows), bool)
+        wild = find(actions, actions, never * 0.0, never, never) > 0
+        if 0 < wild.sum() <= 2 and np.ptp(actions[~wild], axis=0).all():  # not a rare impulse
+            found[wild] = READING
+        causes.append(found)
+    if not (found := np.concatenate(causes)).any():
+        return log
+    kept, dropped = log[found == 0], dict(log.source.dropped)
+    for number, cause in enumerate(CAUSES, 1):
+        if count := int(np.sum(found == number)):
+            dropped[cause] = dropped.get(cause, 0) + count
+    kept.source = replace(log.source, dropped=dropped)
+    return kept
 
 
 def fences(rows: Floats) -> Floats:

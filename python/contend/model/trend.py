@@ -90,15 +90,15 @@ class Basis:
         ranks = (np.arange(knots) + 1) * len(x) // (knots + 1)
         places = np.vstack([np.sort(x, axis=0)[ranks], np.zeros((min(knots, 1), x.shape[1]))]).T.tolist()
         self._hinges = [(i, k) for i in self._varying for k in sorted(set(places[i])) if low[i] < k < high[i]]
-        self._one, self._hinged = x.shape[1], [i for i, _ in self._hinges]
+        self._one, self.hinged = x.shape[1], [i for i, _ in self._hinges]
         scale = 1 / np.maximum(spread, 1e-50)
-        self._scale = np.r_[scale, 1, scale[self._hinged]]
+        self._scale = np.r_[scale, 1, scale[self.hinged]]
         self.linear: list[Term] = [(), *((i,) for i in self._varying)]
         self._bent: list[Term] = [(self._one + 1 + hinge,) for hinge in range(len(self._hinges))]
 
     def design(self, x: Floats, terms: list[Term]) -> Floats:
         """A row for each term, and a column for each row of x."""
-        hinges = np.abs(x[:, self._hinged] - [knot for _, knot in self._hinges])
+        hinges = np.abs(x[:, self.hinged] - [knot for _, knot in self._hinges])
         factors = (np.hstack([x - self._centre, np.ones((len(x), 1)), hinges]) * self._scale).T.copy()
         width = max(1, *map(len, terms))
         first, *others = np.array([term + (self._one,) * (width - len(term)) for term in terms]).T
