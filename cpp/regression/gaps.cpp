@@ -13,6 +13,19 @@ namespace {
 
 constexpr double unknown_gap = 2;  // squared scales, between a value and a lender's missing one
 
+using Lenders = std::vector<std::pair<double, const double*>>;  // each row after its distance
+
+// The nearest of those that have this input, in order.
+void find_nearest(const Lenders& lenders, int input, Lenders& nearest) {
+    const auto is_nearer = [](const auto& a, const auto& b) { return a.first < b.first; };
+    for (const auto& lender : lenders) {
+        const bool is_full = std::ssize(nearest) == Gaps::draws;
+        if ((is_full && !is_nearer(lender, nearest.back())) || std::isnan(lender.second[input])) continue;
+        if (is_full) nearest.pop_back();
+        nearest.insert(std::ranges::upper_bound(nearest, lender, is_nearer), lender);
+    }
+}
+
 }  // namespace
 
 Gaps::Gaps(int inputs) : inputs_(inputs), state_(std::size_t{3} * inputs) {
@@ -33,8 +46,8 @@ int Gaps::draw(const double* x, const History& history, const double* scales, do
     }
     if (!needs_lenders) return 1;
 
-    thread_local std::vector<std::pair<double, const double*>> lenders;
-    thread_local std::vector<std::pair<double, const double*>> nearest;
+    thread_local Lenders lenders;
+    thread_local Lenders nearest;
     std::vector<std::pair<int, double>> known;
     for (int d = 0; d < inputs_; ++d) {
         if (!std::isnan(x[d]) && scales[d] > 0.0) known.emplace_back(d, 1.0 / scales[d]);
@@ -48,18 +61,12 @@ int Gaps::draw(const double* x, const History& history, const double* scales, do
         }
         lenders.emplace_back(distance, row);
     });
-    const auto is_nearer = [](const auto& a, const auto& b) { return a.first < b.first; };
     for (int d = 0; d < inputs_; ++d) {
         nearest.clear();
         double value = rows[d];
         if (std::isnan(x[d]) && varies(d)) {
             value = 0.5 * (state_[d] + state_[inputs_ + d]);
-            for (const auto& lender : lenders) {
-                const bool is_full = std::ssize(nearest) == draws;
-                if ((is_full && !is_nearer(lender, nearest.back())) || std::isnan(lender.second[d])) continue;
-                if (is_full) nearest.pop_back();
-                nearest.insert(std::ranges::upper_bound(nearest, lender, is_nearer), lender);
-            }
+            find_nearest(lenders, d, nearest);
         }
         for (int k = 0; k < draws; ++k)
             rows[(k * inputs_) + d] = nearest.empty() ? value : nearest[k % nearest.size()].second[d];

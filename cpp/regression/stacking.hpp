@@ -40,7 +40,7 @@ struct Stacking {
     void solve() {
         const double agreement = trend_error - joint_error;
         const double disagreement = agreement + pool_error - joint_error;
-        if (!(agreement > 0.0 && disagreement > 0.0)) {
+        if (agreement <= 0.0 || disagreement <= 0.0) {
             weight = 0.0;
             return;
         }
