@@ -21,6 +21,7 @@ LEAST_ROWS = 10
 MOST_ROWS, STRETCHES = 40_000, 20  # a longer log is sampled in so many stretches
 TRIAL_ROWS, FINAL_ROWS = 1000, 3000  # that the agents' model is fitted to: for its trial, and if it wins
 LAGS, UNCORRELATED, SLACK = 10, 23.2, 1.2  # the second is the 99th percentile of chi-squared for the first
+CHASED = np.log(2)  # of the score: what a linear fit to free runs may gain by chasing disturbances
 NEAR = 0.02  # of a feature's range
 HORIZON, BAND_ROWS = 100, 3000  # steps of the runs that a given model's band is measured on
 
@@ -61,7 +62,11 @@ class Identified:
                 for trial, allowance in ((unseen, 0), (whole, optimism))
             )
             least_errors = np.minimum(search.noise, step_errors(best.dynamics, log))
-            if is_better or _leaves_only_disturbances(draft, log, least_errors):
+            is_enough = (
+                _leaves_only_disturbances(draft, log, least_errors)
+                and search.score_of(challenger, whole) < fits[-1].score + CHASED
+            )
+            if is_better or is_enough:
                 final = _filtering(by_single_steps(FINAL_ROWS), log, unseen)
                 final = final if final.encoder.matches(challenger.encoder) else challenger
                 return cls(final, Band.of(challenger, whole, _level(final)))
