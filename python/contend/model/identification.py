@@ -22,8 +22,10 @@ MOST_ROWS, STRETCHES = 40_000, 20  # a longer log is sampled in so many stretche
 TRIAL_ROWS, FINAL_ROWS = 1000, 3000  # that the agents' model is fitted to: for its trial, and if it wins
 LAGS, UNCORRELATED, SLACK = 10, 23.2, 1.2  # the second is the 99th percentile of chi-squared for the first
 CHASED = np.log(2)  # of the score: what a linear fit to free runs may gain by chasing disturbances
+REFITTED_STATE = 10  # numbers; a larger approximator takes too long to fit twice
 NEAR = 0.02  # of a feature's range
-HORIZON, BAND_ROWS = 100, 3000  # steps of the runs that a given model's band is measured on
+HORIZON = 100  # steps of the runs that an agent's band is measured on
+RUN_ROWS, SMALL_STATE = 3000, 5  # of all the runs that test the agents' model, up to that size of state
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ class Identified:
         chosen, rivals = consensus.choose(finalists, np.array([fit.score for fit in fits]), windows, rng)
         best, optimism = finalists[chosen], search.optimism(fits[chosen])
         if not has_feedthrough:
-            unseen = Windows.of(held_out, windows.horizon, TRIAL_ROWS, OVERLAP)
-            whole = Windows.of(log, windows.horizon, FINAL_ROWS, OVERLAP)
+            unseen = Windows.of(held_out, windows.horizon, _affordable(draft) / 3, OVERLAP)
+            whole = Windows.of(log, windows.horizon, _affordable(draft), OVERLAP)
             challenger = _filtering(draft, log, unseen)
             is_better = all(
                 search.score_of(challenger, trial) < search.score_of(best, trial) + allowance
@@ -67,7 +69,8 @@ class Identified:
                 and search.score_of(challenger, whole) < fits[-1].score + CHASED
             )
             if is_better or is_enough:
-                final = _filtering(by_single_steps(FINAL_ROWS), log, unseen)
+                is_small = draft.encoder.size <= REFITTED_STATE
+                final = _filtering(by_single_steps(FINAL_ROWS), log, unseen) if is_small else challenger
                 final = final if final.encoder.matches(challenger.encoder) else challenger
                 return cls(final, Band.of(challenger, whole, _level(final)))
         band = Band.of(best, windows, search.doubts(fits[chosen].draft), fits[chosen].misses)
@@ -77,7 +80,7 @@ class Identified:
     def around(cls, dynamics: Dynamics, log: Transitions) -> Self:
         """An agent's model as it is, with a filter and a band that suit its log."""
         _require_motion(dynamics)
-        windows = Windows.of(log, HORIZON, BAND_ROWS, OVERLAP)
+        windows = Windows.of(log, HORIZON, _affordable(dynamics), OVERLAP)
         forecaster = _filtering(dynamics, log, windows)
         return cls(forecaster, Band.of(forecaster, windows, _level(forecaster)))
 
@@ -134,6 +137,11 @@ def _with_sure_saturation(dynamics: Dynamics, log: Transitions) -> Dynamics:
         if np.sum(values == bound) < np.sum(near & (values != bound)):
             bounds[feature, side] += (2 * side - 1) * np.ptp(values)
     return replace(dynamics, saturation=bounds)
+
+
+def _affordable(dynamics: Dynamics) -> float:
+    """Rows of runs. Their slopes take a query for each axis of the state, and a query grows with it too."""
+    return RUN_ROWS * min(SMALL_STATE / dynamics.encoder.size, 1) ** (2 if dynamics.change.residual else 1)
 
 
 def _filtering(dynamics: Dynamics, log: Transitions, windows: Windows) -> Forecaster:

@@ -73,7 +73,9 @@ class LaggedBasis:
         for degree in (2, 3) if len(inputs) <= MAX_CUBED else (2,):
             terms.update(combinations_with_replacement(inputs, degree))
         terms.update(tuple(sorted((*term, i))) for term in parents for i in inputs)
-        return sorted(term for term in terms if 1 < self._basis.degrees([term])[0] <= DEGREE)
+        ordered = sorted(terms)
+        degrees = self._basis.degrees(ordered)
+        return [term for term, degree in zip(ordered, degrees, strict=True) if 1 < degree <= DEGREE]
 
     def trend(self, terms: Terms, past: Past) -> Trend:
         """Their sum, each in its own scale, as a function of a state with that past and an action's code."""

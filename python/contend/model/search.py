@@ -232,6 +232,7 @@ class Search:
         prices, start = ENTRY_PRICES[self._basis.degrees(wide.terms)] / self._outputs, np.flatnonzero(weights)
         most = min(len(start) + NEW_TERMS * self._outputs, len(self._log) * self._outputs // 4 + 1)
         gram += np.diag(self._prior(wide, local))
+        self._work += len(weights) * most**2 + 1e7 * self._outputs  # with the listing of candidates
         return _core.select_terms(gram, moments, total, prices, 1e-13 * total, most, start.tolist())
 
     def _only(self, draft: Draft, kept: np.ndarray) -> Draft:
