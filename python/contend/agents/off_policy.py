@@ -26,6 +26,7 @@ NEAREST = 5  # rows
 FAR = 2  # times the distance up to which a row speaks for its surroundings
 MAX_STEPS = 10_000  # of a path, however near to 1 the discount is
 NEGLIGIBLE = 1e-3  # discount
+BIAS = 0.01  # share of a gain, for the errors that all models of one log have in common
 RESAMPLES = 3  # models of half the log
 DEVIATIONS = 2.35  # Student's t for 90%, with that many degrees of freedom
 
@@ -165,7 +166,7 @@ def estimate(actor: Actor, record: Record, gamma: float, log: Transitions) -> Es
     ]
     worst, most = min(possible.min(), *means), max(*possible[:-1], *means)
     low, high = low - unknown * (estimated - worst), high + unknown * (most - estimated)
-    slack = NEGLIGIBLE * abs(estimated)  # for the steps after a path's last
+    slack = NEGLIGIBLE * abs(estimated) + BIAS * abs(estimated - logged)
     return Estimate(float(estimated), logged, coverage).within(low - slack, min(high, most) + slack)
 
 
