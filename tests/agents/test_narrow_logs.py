@@ -128,3 +128,21 @@ def test_the_policy_stops_short_of_a_limit():
     assert 0.3 <= place[0] < 0.4
     with pytest.raises(ValueError, match="columns"):
         FittedQ(limits={1: (0, 1)}).fit(slider_log())
+
+
+def test_the_interval_holds_the_return_of_a_policy_that_leaves_the_log():
+    policy, log = (
+        FittedQ(gamma=0.9, seed=0, reward="-(next_state[0] - 1.2)**2").fit(slider_log()),
+        slider_log(200),
+    )
+    policy.reward = None
+    log.observations, log.next_observations, log.actions = (
+        0.1 * part for part in (log.observations, log.next_observations, log.actions)
+    )
+    log.rewards = -(log.next_observations[:, 0] ** 2)
+    places, true = log.observations[log.episode_starts()], 0
+    for step in range(20):
+        places = places + 0.1 * policy.predict(places)[0]
+        true -= 0.9**step * np.mean(places**2)
+    low, high = policy.estimate(log).interval
+    assert low <= true <= high < 0

@@ -27,6 +27,7 @@ FAR = 2  # times the distance up to which a row speaks for its surroundings
 MAX_STEPS = 10_000  # of a path, however near to 1 the discount is
 NEGLIGIBLE = 1e-3  # discount
 BIAS = 0.01  # share of a gain, for the errors that all models of one log have in common
+LOST = 0.25  # share of the steps
 RESAMPLES = 3  # models of half the log
 DEVIATIONS = 2.35  # Student's t for 90%, with that many degrees of freedom
 
@@ -166,8 +167,12 @@ def estimate(actor: Actor, record: Record, gamma: float, log: Transitions) -> Es
     ]
     worst, most = min(possible.min(), *means), max(*possible[:-1], *means)
     low, high = low - unknown * (estimated - worst), high + unknown * (most - estimated)
+    if unknown > LOST and best.unbounded.mean() < estimated - BIAS * abs(estimated - logged):
+        low = -np.inf  # it leaves for places that pay less than any in the log, which sets no floor to that
     slack = NEGLIGIBLE * abs(estimated) + BIAS * abs(estimated - logged)
-    return Estimate(float(estimated), logged, coverage).within(low - slack, min(high, most) + slack)
+    return Estimate(float(estimated), logged, coverage).within(
+        low - slack, min(high + slack, most + NEGLIGIBLE * abs(most))
+    )
 
 
 def _outcomes(world: Simulator, states: Floats, actions: Floats, reached: Floats) -> tuple[Floats, Floats]:
