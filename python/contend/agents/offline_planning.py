@@ -80,6 +80,11 @@ def choose(
 
     cost = simulator.task.best_value / simulator.task.horizon * replay.steps - replay.logged.mean()
     if old.unbounded.mean() < replay.logged.mean() - FAITHFUL * abs(cost):  # so it is nothing to fall back on
+        # Nor is restraint any safer, where it earns less than the log did: it has broken the plan.
+        if is_wary and new.unbounded.mean() < replay.logged.mean():
+            bare = replayed(planned)
+            if bare.unbounded.mean() > new.unbounded.mean():
+                new, is_wary = bare, False
         wins = new.unbounded.mean() > old.unbounded.mean()
     else:
         wins = lead(new.unbounded, old.unbounded) > 0 and _surpasses(record, planned, clone, rng)
