@@ -45,7 +45,7 @@ class Segway(Plant):
 
 
 class QuadrupleTank(Plant):
-    """Like Johansson's four tanks, at 5 s. State: the two lower levels, then the upper (cm). Two pumps (V)."""
+    """Like Johansson's four tanks, at 5 s. State: the lower levels, then the upper (cm). Two pumps (V)."""
 
     horizon, dt = 100, 5.0
     trim, outlets, areas = np.full(2, 3.0), np.array([0.071, 0.057, 0.071, 0.057]), np.array([28, 32, 28, 32])
@@ -73,7 +73,7 @@ class FlexibleShaft(Plant):
     observation_space, action_space = box([-np.inf], [np.inf]), box([-4], [4])
 
     def rates(self, x, u):
-        load, twist, load_speed, motor_speed = x
+        _, twist, load_speed, motor_speed = x
         spring = 6 * twist + 0.05 * (motor_speed - load_speed)
         speeds = load_speed, motor_speed - load_speed
         return np.array(

@@ -35,6 +35,9 @@ def test_train_leaves_a_model_a_curve_and_a_picture_and_evaluate_agrees(agent, c
     capsys.readouterr()
     assert main(["evaluate", str(run / "model.contend"), "Pendulum-v1", "--episodes", "2"]) == 0
     assert f"Mean return {float(curve[-1]['mean_return']):.1f} " in capsys.readouterr().out
+    assert (run / "episode.png").read_bytes() == Path(
+        "runs/Pendulum-v1-evaluation-1/episode.png"
+    ).read_bytes()
 
 
 def test_an_earlier_run_is_never_overwritten(capsys):

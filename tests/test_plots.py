@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 import contend
 from contend.curves import Point, Run
-from contend.plots import plot_runs, plot_slice
+from contend.plots import plot_episode, plot_runs, plot_slice
 from support import Slider
 
 
@@ -71,3 +71,13 @@ def test_a_saved_model_of_one_state_variable_is_drawn_as_lines(kind):
 def test_an_untrained_agent_has_nothing_to_draw():
     with pytest.raises(ValueError, match="no step yet"):
         plot_slice(contend.QLearner(Slider()))
+
+
+def test_an_episode_shows_what_the_plant_saw_and_did():
+    env = Slider()
+    position, action = (
+        axes.lines[0].get_ydata()
+        for axes in plot_episode(contend.DynaQ(Slider(), seed=0).learn(50), env).axes
+    )
+    np.testing.assert_array_equal(action, np.ravel(env.actions))
+    np.testing.assert_allclose(np.diff(position), 0.1 * action, atol=1e-7)

@@ -71,18 +71,24 @@ class Search {
     void along_ridge(const Vector& before) {
         Vector origin;
         Vector direction;
-        double reach = infinity;
+        double back = -infinity;
+        double forth = infinity;
         for (int f = 0; f < size(); ++f) {
             origin[f] = best_[f];
             direction[f] = is_continuous(f) ? best_[f] - before[f] : 0.0;
-            const double end = direction[f] > 0.0 ? high_[f] : low_[f];
-            if (direction[f] != 0.0) reach = std::min(reach, (end - origin[f]) / direction[f]);
+            if (direction[f] == 0.0) continue;
+            const double to_low = (low_[f] - origin[f]) / direction[f];
+            const double to_high = (high_[f] - origin[f]) / direction[f];
+            back = std::max(back, std::min(to_low, to_high));
+            forth = std::min(forth, std::max(to_low, to_high));
         }
-        if (reach <= 0.0 || reach == infinity) return;
+        if (!std::isfinite(forth - back)) return;
         along([&](double t) {
             Vector action;
-            for (int f = 0; f < size(); ++f)
-                action[f] = std::clamp(origin[f] + (t * reach * direction[f]), low_[f], high_[f]);
+            for (int f = 0; f < size(); ++f) {
+                action[f] =
+                    std::clamp(origin[f] + (std::lerp(back, forth, t) * direction[f]), low_[f], high_[f]);
+            }
             return attempt(action);
         });
     }

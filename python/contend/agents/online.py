@@ -82,9 +82,10 @@ class OnlineAgent(ABC):
         features, codes = self._observations.size, self._actions.core.code_size
         if codes == 0:
             raise ValueError(f"there is nothing to choose in {action_space}")
-        if features + 2 * codes > MAX_INPUTS:
+        # A continuous action may have to stand in the state too, as the previous one.
+        if features + (inputs := codes * (1 if self._actions.is_discrete else 2)) > MAX_INPUTS:
             raise ValueError(
-                f"{features} features and twice {codes} for the action exceed the limit of {MAX_INPUTS}"
+                f"{features} features and {inputs} inputs for the action exceed the limit of {MAX_INPUTS}"
             )
         self._rng = np.random.default_rng(seed)
         self._buffer = ReplayBuffer(features, self._actions.size, self._new_seed())

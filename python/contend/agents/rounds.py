@@ -75,7 +75,10 @@ def learn_and_plan(
         rng,
         first=first,
         runs=log.episodes() + np.searchsorted(request.shifts, numbers, "right"),
-        least_past=(int(request.actions.is_limited or request.has_controller), 0),
+        least_past=(
+            int(request.actions.is_limited or (request.has_controller and not request.actions.is_discrete)),
+            0,
+        ),
         is_local=not request.actions.is_discrete and not (old and old.plan.controller.lookahead),
     )
     limits = {request.observations.feature_of(column) or 0: ends for column, ends in request.limits.items()}

@@ -19,7 +19,7 @@ from contend.curves import Point, Run, read_runs, summarise, write_runs
 Env = gym.Env[Any, Any]
 
 AGENTS = {"dynaq": "DynaQ", "qlearner": "QLearner"}
-PICTURE = "curve.png"
+PICTURE, EPISODE = "curve.png", "episode.png"
 
 
 def train(options: argparse.Namespace) -> None:
@@ -37,7 +37,7 @@ def _train_one(options: argparse.Namespace, env: Env, test_env: Env) -> None:
     from tqdm import tqdm
 
     agent = _resumed(options.resume, env) if options.resume else _maker(options)(env, seed=options.seed)
-    folder = make_folder(options.out, options.env_id, (MODEL, CURVE, PICTURE))
+    folder = make_folder(options.out, options.env_id, (MODEL, CURVE, PICTURE, EPISODE))
     run = Run(type(agent).__name__, None if options.resume else options.seed, curve=[])
     with (
         _saved_at_last(agent, folder / MODEL, run, folder / CURVE),
@@ -47,6 +47,7 @@ def _train_one(options: argparse.Namespace, env: Env, test_env: Env) -> None:
             run.curve.append(point)
             bar.set_postfix_str(f"return {point.mean_return:.1f}")
     _draw(folder, [run], options)
+    _draw_episode(agent, test_env, folder / EPISODE, options)
     summary = _summary(point.mean_return, point.std_return, f"{options.episodes} episodes")
     print(f"{summary}, after {point.seconds:.1f} s of learning")
 
@@ -57,7 +58,7 @@ def _train_many(options: argparse.Namespace, env: Env) -> None:
     name, seeds = AGENTS[options.agent], range(options.seed, options.seed + options.seeds)
     _maker(options)(env)  # a mistake shows before any folder or process is made
     models = {seed: f"model-{seed}.contend" for seed in seeds}
-    folder = make_folder(options.out, options.env_id, (*models.values(), CURVE, PICTURE))
+    folder = make_folder(options.out, options.env_id, (*models.values(), CURVE, PICTURE, EPISODE))
     print(f"Training {name} on {options.env_id} with seeds {seeds[0]} to {seeds[-1]}: {folder}", flush=True)
     make_env = partial(gym.make, env.spec or options.env_id)  # another process may not have registered it
 
@@ -83,6 +84,7 @@ def _train_many(options: argparse.Namespace, env: Env) -> None:
     for run in runs:
         print(f"Seed {run.seed}: return {run.curve[-1].mean_return:.1f}")
     _draw(folder, runs, options)
+    _draw_episode(contend.load(folder / models[seeds[0]]), env, folder / EPISODE, options)
     last = summarise(runs)[name].returns[:, -1]
     print(_summary(last.mean(), last.std(), f"{len(runs)} seeds"))
 
@@ -141,10 +143,20 @@ def _draw(folder: Path, runs: list[Run], options: argparse.Namespace) -> None:
     print(f"Learning curve: {folder / CURVE}, {folder / PICTURE}")
 
 
+def _draw_episode(agent: Any, env: Env, path: Path, options: argparse.Namespace) -> None:
+    from contend.plots.episodes import plot_episode
+
+    plot_episode(agent, env, options.eval_seed, options.env_id).savefig(path)
+    print(f"States and actions of an episode: {path}")
+
+
 def evaluate(options: argparse.Namespace) -> None:
     with _make_env(options) as env:
-        returns = _tester(options)(contend.load(options.model, env=env), env)
-    print(_summary(returns.mean(), returns.std(), f"{len(returns)} episodes"))
+        agent = contend.load(options.model, env=env)
+        returns = _tester(options)(agent, env)
+        print(_summary(returns.mean(), returns.std(), f"{len(returns)} episodes"))
+        folder = make_folder(options.out, f"{options.env_id}-evaluation", (EPISODE,))
+        _draw_episode(agent, env, folder / EPISODE, options)
 
 
 def _summary(mean: float, deviation: float, sample: str) -> str:
@@ -171,6 +183,7 @@ def add_commands(commands: Any) -> None:
         add("--episodes", type=positive, default=20, help="of an evaluation (default: %(default)s)")
         add("--eval-seed", type=natural, default=1000, help="its first reset seed (default: %(default)s)")
         add("--time-limit", type=positive, metavar="STEPS", help="of an episode (default: the environment's)")
+        add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
     add = training.add_argument
     add("--steps", type=positive, default=2000, help="real steps to take (default: %(default)s)")
     add("--agent", choices=AGENTS, default="dynaq", type=str.lower, help="(default: %(default)s)")
@@ -180,5 +193,4 @@ def add_commands(commands: Any) -> None:
     add("--gamma", type=float, help="the discount (default: the agent's choice)")
     add("--periodic", type=int, nargs="+", default=(), metavar="COLUMN", help="observed raw angles")
     add("--eval-every", type=positive, metavar="STEPS", help="(default: a tenth of --steps)")
-    add("--out", type=Path, metavar="FOLDER", help="(default: a new one under runs/)")
     add("--resume", type=model_file, metavar="MODEL", help="go on from a saved model, with its own settings")

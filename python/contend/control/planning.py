@@ -122,16 +122,9 @@ def _find_the_way(
         best, draft, _ = yield from iteration.improve(best, draft, trial, min(6 + news // 10, 40))
     by_values, sketch = Controller(simulator, law, best), old.policy_draft if old else None
     challengers = [by_values] if policy else []
-    if (
-        may_search
-        and news >= SEARCH_NEWS
-        and (
-            sketch := (
-                yield from policy_search.search(by_values, sketch, origins, min(15 + news // 10, 50), rng)
-            )
-        )
-    ):
-        challengers.append(replace(by_values, policy=sketch))
+    if may_search and news >= SEARCH_NEWS:
+        sketch = yield from policy_search.search(by_values, sketch, origins, min(15 + news // 10, 50), rng)
+        challengers += [replace(by_values, policy=sketch)] if sketch else []
     winner = yield from contest(replace(by_values, policy=policy), challengers, origins)
     return Plan(winner, None if draft is best.values else draft, sketch)
 

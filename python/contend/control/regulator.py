@@ -170,7 +170,10 @@ class Regulator:
     def arrivals(self, runs: Runs, law: Law) -> np.ndarray:
         encoder = self.simulator.encoder
         errors = self.errors(encoder.core.tangents(law.anchor, runs.ends))[:, : encoder.coordinates]
-        return np.asarray((runs.survivals > 0.5) & (np.sqrt(np.mean(errors**2, axis=1)) < ARRIVED))
+        arrived = np.sqrt(np.mean(errors**2, axis=1)) < ARRIVED
+        for feature, low, high, margin in self.simulator.task.limits:  # a setpoint may lie beyond one
+            arrived |= (runs.ends[:, feature] < low + margin) | (runs.ends[:, feature] > high - margin)
+        return np.asarray(arrived & (runs.survivals > 0.5))
 
     def faces(self, states: Floats) -> np.ndarray:
         """Whether each state's angles are near enough to the target's for a linear law to make sense."""

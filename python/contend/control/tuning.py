@@ -9,7 +9,7 @@ from contend.control.regulator import DISCOUNT, Design, Regulator, Weights
 from contend.control.trial import Origins, Runs, Trial, lead
 from contend.hints import Floats, Work
 
-SMOOTHNESS, CALM = 0.05, 0.1  # half the chatter is worth 3.5% more cost, down to this share of the range
+SMOOTHNESS, CALM = 0.08, 0.1  # half the chatter is worth 6% more cost, down to this share of the range
 WORTH = 0.01  # share of the cost that a change must save
 LADDERS = {  # each is climbed until the score clearly falls
     "integral": (0.03, 0.08, 0.2, 0.5),
@@ -25,7 +25,11 @@ REGION_TRIALS, TIME_CONSTANTS = 120, 3
 
 class Tuner:
     def __init__(self, regulator: Regulator, trial: Trial) -> None:
-        self._regulator, self._trial = regulator, trial
+        simulator = regulator.simulator  # limits are the guard's job, and it is too slow to run here
+        self._regulator = replace(
+            regulator, simulator=replace(simulator, task=replace(simulator.task, limits=[]))
+        )
+        self._trial = trial
 
     def best(self, incumbent: Law | None) -> Work[Design | None]:
         """The law in use stays unless the new one clearly beats it."""

@@ -111,4 +111,6 @@ class ValueIteration:
             yield
         top = np.max(found, axis=0)
         enough = np.mean(top - found, axis=1) <= REGRET * np.mean(top - usual)
+        if actions.size > 1:  # the ridge of coupled actions is flat beside its flanks
+            enough &= np.median(top - found, axis=1) <= REGRET**3 * np.mean(top - usual)
         return options[enough.argmax() if enough.any() else -1]

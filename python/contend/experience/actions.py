@@ -13,13 +13,13 @@ from contend.checks import as_floats
 from contend.experience.spaces import Space
 from contend.hints import Floats
 
-SUPPORTED = "supported are a Box of floats with finite bounds, Discrete and MultiDiscrete"
+SUPPORTED = "supported are a Box of floats with finite bounds, Discrete, MultiDiscrete and MultiBinary"
 UNBOUNDED = 1e30  # float32's largest number often stands in for infinity
 
 
 class ActionCodec:
     def __init__(self, space: Space, max_change: ArrayLike | None = None) -> None:
-        if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete):
+        if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
             raise ValueError(f"cannot take actions in {space}; {SUPPORTED}")
         if not 0 < (size := prod(space.shape or ())) <= MAX_INPUTS:
             raise ValueError(f"an action must have from 1 to {MAX_INPUTS} numbers, got {size:,}")
@@ -30,6 +30,8 @@ class ActionCodec:
             if max(np.abs(low).max(), np.abs(high).max()) > UNBOUNDED:
                 raise ValueError(f"the action space {space} is unbounded; {SUPPORTED}")
             counts, starts = np.zeros(size, int), np.zeros(size, int)
+        elif isinstance(space, spaces.MultiBinary):
+            counts, low, high, starts = np.full(size, 2), np.zeros(size), np.ones(size), np.zeros(size, int)
         else:
             counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(int)
             if counts.max() > MAX_INPUTS:
