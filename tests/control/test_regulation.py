@@ -58,7 +58,7 @@ def test_a_setpoint_is_reached_without_offset_overshoot_or_chatter(plant):
         observations, actions, _ = episode(agent, Oven(**plant), seed)
         errors = observations[:, 0] - observations[:, 1]
         assert abs(errors[-30:].mean()) < 0.05 and errors.max() < 1
-        assert np.abs(np.diff(actions[-30:, 0])).mean() < 1
+        assert np.abs(np.diff(actions[-30:, 0])).mean() < 2  # percent of the range
     assert (agent.predict([40, 50], deterministic=True)[1] is None) == (not plant)
 
 

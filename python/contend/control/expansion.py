@@ -129,9 +129,10 @@ class Expander:
 
     def _bounded_move(self, expansion: Expansion) -> tuple[Floats, bool]:
         """Within the action's range, the data and the limits. Each bound that is passed pins its axis."""
-        encoder, task = self._simulator.encoder, self._simulator.task
+        encoder = self._simulator.encoder
         allowed, lines = self._simulator.dynamics.data_range.copy(), encoder.geometry.lines
-        for feature, low, high, _ in task.limits:
+        # A target that follows a setpoint must stay linear in it, so that one leaves the limits to the guard.
+        for feature, low, high, _ in () if len(self.held) else self._simulator.task.limits:
             allowed[feature] = np.clip(allowed[feature], low, high)
         bounds = np.tile([-np.inf, np.inf], (len(self.scales), 1))
         bounds[: len(lines)] = allowed[lines] - expansion.state[lines, None]

@@ -74,7 +74,9 @@ def plan(
     regulator = yield from Regulator.find(simulator, origins, rng)
     starts = origins.near_starts(LAW_TRIALS)
     trial = Trial.lasting(1, simulator, np.vstack([starts, origins.anywhere(LAW_TRIALS)]), noise=1)
-    design = regulator and (yield from Tuner(regulator, trial).best(old.controller.law if old else None))
+    design = regulator and (
+        yield from Tuner(regulator, trial, origins.visited).best(old.controller.law if old else None)
+    )
     if not regulator or not design:
         return (yield from _find_the_way(simulator, None, origins, old, news, rng, may_search))
 

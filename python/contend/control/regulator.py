@@ -66,6 +66,7 @@ class Regulator:
 
         shortfall = np.quantile(rewards, 0.99) - expansion.reward
         ending_pays = task.final_reward and task.final_rewards[1] > expansion.reward * task.horizon
+        shortfall *= not task.limits  # the best rewards may then be out of bounds
         if shortfall > 0.5 * rewards.std() + 1e-9 * abs(expansion.reward) or (
             ending_pays and task.final_rewards[1] >= task.rewards[1]
         ):

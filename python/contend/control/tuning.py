@@ -24,12 +24,14 @@ REGION_TRIALS, TIME_CONSTANTS = 120, 3
 
 
 class Tuner:
-    def __init__(self, regulator: Regulator, trial: Trial) -> None:
-        simulator = regulator.simulator  # limits are the guard's job, and it is too slow to run here
-        self._regulator = replace(
-            regulator, simulator=replace(simulator, task=replace(simulator.task, limits=[]))
+    def __init__(self, regulator: Regulator, trial: Trial, visited: Floats) -> None:
+        # Limits are the guard's job. And tuning would go right up to a bound, so none lies past a safe state.
+        simulator, bounds = regulator.simulator, regulator.simulator.task.termination_bounds
+        safe = np.c_[visited.min(axis=0), visited.max(axis=0)][: len(bounds)]
+        task = replace(
+            simulator.task, limits=[], termination_bounds=np.where(np.isfinite(bounds), safe, bounds)
         )
-        self._trial = trial
+        self._regulator, self._trial = replace(regulator, simulator=replace(simulator, task=task)), trial
 
     def best(self, incumbent: Law | None) -> Work[Design | None]:
         """The law in use stays unless the new one clearly beats it."""
@@ -49,7 +51,7 @@ class Tuner:
         if not fair.all():
             self._trial = replace(trial, origins=trial.origins[fair])
             runs = yield from self._run(design.law)
-        scores, weights = self._scores(runs), Weights()
+        untuned, scores, weights = design, self._scores(runs), Weights()
 
         is_calm = np.median(runs.movements) < CALM and not regulator.can_integrate
         only_finishes = faced.mean() < 0.5
@@ -58,6 +60,11 @@ class Tuner:
             weights, design, scores = yield from self._climb(design, scores)
         if not is_optimal:
             design, scores = yield from self._refine(design, scores, weights.integral)
+        if (
+            design is not untuned
+            and not regulator.arrivals((yield from self._run(design.law)), design.law).any()
+        ):
+            return untuned  # one that only fails later, or never sets out, would teach the model nothing
         if incumbent:
             incumbent = replace(incumbent, region=np.zeros((0, 0)))
             runs = yield from self._run(incumbent)

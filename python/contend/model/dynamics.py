@@ -156,25 +156,22 @@ class _ChangeFit:
             return Function([], Trend.constant(0, np.zeros(0))), np.zeros((0, 0))
         lasting = runs if 0 < runs[-1] - runs[0] < len(runs) / LEAST_RUN else None
         x, trend, errors, groups = yield from self._trend(encoder, lasting)
-        if least_past is not None and errors.max() > history.MATERIAL:
-            rows = np.flatnonzero(self._free)
-            actions, changes, left = yield from history.needed_past(
-                encoder, self._log, y, trend(x), rows, lasting
-            )
-            if actions and history.is_material(errors, left):
-                # The present may do after all, if only the trend is too simple.
-                rest = (yield from self._function(encoder, x, trend, groups)).noise
-                if history.is_material(
-                    errors * (rest + 1e-300) / (usual_variance(self._missed(trend, x)) + 1e-300), left
-                ):
-                    encoder = encoder.with_past(actions, changes)
-                    x, trend, errors, groups = yield from self._trend(encoder, lasting)
+        if least_past is not None and (
+            past := (yield from self._needed_past(x, trend, errors, groups, lasting))
+        ):
+            encoder = encoder.with_past(*past)
+            x, trend, errors, groups = yield from self._trend(encoder, lasting)
         if is_local and groups is None and errors.max() > NEGLIGIBLE:
             inputs, outputs = x[self._free], y[self._free]
             precisions = _precisions(inputs, outputs)
             if precisions.min() < 0.25:
                 trend = yield from fit_trend(
-                    inputs, outputs, self._weights[self._free] * precisions, self._rng, degree=self._degree
+                    inputs,
+                    outputs,
+                    self._weights[self._free],
+                    self._rng,
+                    degree=self._degree,
+                    precisions=precisions,
                 )
         change = yield from self._function(encoder, x, trend, groups)
 
@@ -183,16 +180,36 @@ class _ChangeFit:
             levels = missed - centred(missed.T, self._weights, groups).T
             loads = levels[np.linspace(0, len(levels) - 1, MAX_LOADS).astype(int)]
         # Integral action reads the last change.
-        past = np.maximum(least_past or 0, [encoder.past_actions, encoder.past_changes])
+        lags = np.maximum(least_past or 0, [encoder.past_actions, encoder.past_changes])
         if (
             least_past is not None
             and len(loads)
             and encoder.size + x.shape[1] - encoder.features <= _core.MAX_INPUTS
         ):
-            past = np.maximum(past, 1)
-        self.encoder = encoder.with_past(*past.tolist())
+            lags = np.maximum(lags, 1)
+        self.encoder = encoder.with_past(*lags.tolist())
         inputs = plain(_columns(encoder, self.encoder))
         return Function(inputs, change.trend, change.residual, change.corrected, change.noise), loads
+
+    def _needed_past(
+        self, x: Floats, trend: Trend, errors: Floats, groups: np.ndarray | None, runs: np.ndarray | None
+    ) -> Work[tuple[int, int] | None]:
+        """Past actions and changes, if a trend in the present alone leaves errors that they explain."""
+        if errors.max() <= history.NOTICEABLE:
+            return None
+        # What went before an episode is a guess, which a long past would be spent on correcting.
+        encoder, rows = self.encoder, np.flatnonzero(self._free & ~self._log.episode_starts())
+        actions, changes, left = yield from history.needed_past(
+            encoder, self._log, self._y, trend(x), rows, runs
+        )
+        if actions and history.is_decisive(errors, left):
+            return actions, changes
+        if not actions or not history.is_material(errors, left):
+            return None
+        # The present may do after all, if only the trend is too simple.
+        rest = (yield from self._function(encoder, x, trend, groups)).noise
+        share = (rest + 1e-300) / (usual_variance(self._missed(trend, x)) + 1e-300)
+        return (actions, changes) if history.is_material(errors * share, left) else None
 
     def _trend(
         self, encoder: StateEncoder, runs: np.ndarray | None
@@ -230,12 +247,12 @@ class _ChangeFit:
 
 
 def _precisions(x: Floats, y: Floats) -> Floats:
-    """Weights for generalised least squares, as a linear model's error grows away from the middle.
+    """Weights for generalised least squares, as a linear model's error grows away from the latest steps.
 
     They fall as far as curvature outweighs noise, so a noisy linear plant keeps all of its rows.
     """
     z, y = standardised(x), standardised(y)
-    distances = np.sum((z - np.median(z, axis=0)) ** 2, axis=1)
+    distances = np.sum((z - np.median(z[-1 - len(z) // 4 :], axis=0)) ** 2, axis=1)
     count = min(len(x) // (2 * x.shape[1] + 2), RINGS)
     if count < 2:
         return np.ones(len(x))

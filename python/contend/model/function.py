@@ -130,18 +130,20 @@ def fit_trend(
     knots: int = 0,
     groups: np.ndarray | None = None,
     degree: int = DEGREE,
+    precisions: Floats | float = 1,
 ) -> Work[Trend]:
-    """On a bounded sample. Rows that it misses by far would blur a simple law, so a second fit drops them."""
+    """On a bounded sample. Rows that it misses by far would blur a simple law, so a second fit drops them.
+
+    precisions: the inverse variance of each row. Unlike a weight, it does not keep a row out of the sample.
+    """
+    precisions = np.broadcast_to(precisions, len(x))
     if len(x) > TREND_ROWS:
         rows, counts = np.unique(resample(weights, TREND_ROWS, rng), return_counts=True)
-        x, y, weights, groups = (
-            x[rows],
-            y[rows],
-            counts.astype(float),
-            None if groups is None else groups[rows],
-        )
+        x, y, weights, precisions = x[rows], y[rows], counts.astype(float), precisions[rows]
+        groups = None if groups is None else groups[rows]
+    weights = weights * precisions
     trend = yield from Basis(x, knots).fit(x, y, weights, degree, groups)
-    usual = ~outlying(centred((y - trend(x)).T, weights, groups).T, y.var(axis=0))
+    usual = ~outlying((centred((y - trend(x)).T, weights, groups) * np.sqrt(precisions)).T, y.var(axis=0))
     if usual.all():
         return trend
     x, groups = x[usual], None if groups is None else groups[usual]

@@ -13,6 +13,7 @@ from contend.model.trend import centred, optimism, standardised
 MAX_ACTIONS, MAX_CHANGES = 16, 6  # steps back
 MATERIAL = 0.05  # share of a change's variance that the past must explain...
 CLEARLY = 0.5  # ...and the share of the error that may remain
+NOTICEABLE = 2e-3  # share of that variance, below which the past is not tried
 WORTH = 0.01  # share of the error that each further input must remove, however many rows there are
 ROWS = 2000
 
@@ -32,6 +33,8 @@ def needed_past(
     """
     codes, width = encoder.actions.core.code_size, encoder.coordinates
     room = min(MAX_INPUTS - encoder.features - codes, len(rows) // 3)
+    if room < codes:
+        return 0, 0, np.ones(width)
     most_actions, most_changes = min(MAX_ACTIONS, room // codes), min(MAX_CHANGES, room // width)
     actions = encoder.with_past(most_actions, 0).states(log)[:, encoder.features :]
     moves = encoder.with_past(0, most_changes).states(log)[:, encoder.features :]
@@ -52,12 +55,17 @@ def needed_past(
         errors = np.diag(gram)[-width:] - np.sum(
             moments * np.linalg.solve(gram[used][:, used], moments), axis=0
         )
-        errors = np.maximum(errors, 1e-4)
+        errors = np.maximum(errors, NOTICEABLE / 200)
         if (score := np.log(errors).mean() + price * added) < best[0]:
             best = score, past_actions, past_changes, errors * optimism(len(used) / 2, len(some))
         if past_actions == most_actions:
             yield
     return best[1:]
+
+
+def is_decisive(without: Floats, with_past: Floats) -> bool:
+    """Whether the past makes a poor fit nearly exact, which it cannot by mimicking curvature."""
+    return bool(((without > NOTICEABLE) & (with_past < without / 100)).any())
 
 
 def is_material(without: Floats, with_past: Floats) -> bool:

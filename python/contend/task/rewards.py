@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from contend._core import MAX_INPUTS
 from contend.approximators import Settings
 from contend.hints import Floats, Work
 from contend.model.encoder import StateEncoder
@@ -28,6 +29,8 @@ def fit(
     after = steps.shape[1] - encoder.features
     action, moving = range(encoder.size, after), np.setdiff1d(range(encoder.features), encoder.held)
     options = [plain([*range(encoder.features), *action]), plain([*encoder.held, *action, *(after + moving)])]
+    if encoder.past_changes and steps.shape[1] <= MAX_INPUTS:  # a hidden speed shows only in the past
+        options.append(plain([*range(after), *(after + moving)]))
 
     for inputs in options:  # most costs are plain quadratics
         trend = _exact_quadratic(read(rows, inputs), paid[:, 0])
