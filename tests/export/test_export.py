@@ -111,6 +111,20 @@ def test_a_poor_student_is_refused(wrong, cause, fenced, monkeypatch):
     assert not list(Path().iterdir())
 
 
+def test_a_narrow_false_resting_point_is_found_and_taught_away(agent):
+    class Sticky(teaching.Student):
+        def act(self, features, history):
+            return super().act(features, history) * (np.abs(features - 0.7) > 0.002)
+
+    subject = agent._subject()
+    sound, sticky = (kind(subject.simulator, subject.law) for kind in (teaching.Student, Sticky))
+    school = teaching._School(subject, sound, np.random.default_rng(0))
+    lesson = school.traps(sticky)
+    trapped = np.abs(lesson.states[:, 0] - 0.7) < 0.002
+    assert trapped.mean() > 0.3 and (lesson.wanted[trapped] < -0.9).all()
+    assert school.traps(sound) is None
+
+
 def test_an_agent_that_relies_on_the_users_controller_is_refused():
     learner = contend.DynaQ(Slider(), seed=0, controller=lambda place: np.clip(-10 * place, -1, 1)).learn(50)
     learner.save("model")

@@ -15,6 +15,8 @@ from contend.hints import Floats
 
 SMALL, LARGE = 350, 2000  # operations of the competitors; a 64 x 64 network has over 4,000 weights
 COURSES, LESSONS = 3, 4
+REPAIRS, QUIET_RUNS, SUSPECTS = 3, 150, 8  # searches for traps: their runs, and the worst that are compared
+CANDIDATES = 20_000  # states, among which the slowest begin those runs
 STEPS = 700  # of gradient descent after each lesson
 ASKED = 3000  # states in a lesson
 PRACTICE_RUNS, RANDOMNESS = 64, 0.05  # of each kind of origin, and the share of random actions in them
@@ -24,6 +26,7 @@ MORE_RUNS = 400
 HORIZONS, MOST_STEPS = 1.4, 400
 SLIGHT, MATERIAL = 0.005, 0.01  # losses that call for a second course, and that are refused
 SLACK = 0.25  # of the margin that the planner keeps from a limit
+TRAP = 1.5  # usual returns, that a run must lose to count as trapped
 OVER = 0.02  # the chance of survival at which a run is dropped
 
 
@@ -58,8 +61,10 @@ def teach(subject: Subject, rng: np.random.Generator) -> tuple[Student, Verdict]
         size = SMALL if blank.corrects and course == 0 else LARGE
         if blank.corrects and course == 1:
             student = blank
-        for _ in range(LESSONS):
-            lessons.append(school.practise(student))
+        for number in range(LESSONS + REPAIRS):
+            if (lesson := school.practise(student) if number < LESSONS else school.traps(student)) is None:
+                break
+            lessons.append(lesson)
             student = student.taught(Lesson(*map(np.vstack, zip(*lessons, strict=True))), size, STEPS, rng)
         if (verdict := school.examine(student)).is_within(MATERIAL if course else SLIGHT):
             break
@@ -144,6 +149,28 @@ class _School:
             origins[::2] = self._origins.beside(self._rng.choice(self._hard, count))
         runs = self._run(actor, origins, RANDOMNESS, noise=1, seed=int(self._rng.integers(2**31)))
         return self._ask(runs.features, runs.histories, runs.teachers_histories, runs.is_fateful)
+
+    def traps(self, student: Student) -> Lesson | None:
+        """Smoothing over a jump in the actions can make a false resting point, which noise would hide."""
+        origins = np.vstack([self._slowest(student), self._origins.near_starts(QUIET_RUNS)])
+        worst = origins[np.argsort(self._run(student, origins, noise=0).returns)[:SUSPECTS]]
+        own, bar = (self._run(actor, worst, noise=0).returns for actor in (student, self._teacher))
+        if not (is_trap := bar - own > TRAP * self._scale).any():
+            return None
+        origins = self._rng.choice(worst[is_trap], PRACTICE_RUNS)
+        origins[::2] = self._origins.beside(origins[::2])
+        runs = self._run(student, origins, noise=0)
+        return self._ask(runs.features, runs.histories, runs.teachers_histories, runs.is_fateful)
+
+    def _slowest(self, student: Student) -> Floats:
+        """Poorly rewarded states in which the student hardly moves the plant."""
+        features = self._origins.anywhere(CANDIDATES)[:, : self._encoder.features]
+        history = student.begin(features, self._actions.neutral)
+        states = student.states(features, history)
+        step = self._simulator.step(states, student.act(features, history))
+        changes = self._encoder.core.changes(features, step.states[:, : self._encoder.features])
+        speeds = np.linalg.norm(changes / (changes.std(axis=0) + 1e-100), axis=1)
+        return states[np.lexsort((speeds, step.rewards > np.median(step.rewards)))[:QUIET_RUNS]]
 
     def _ask(self, features: Floats, histories: Floats, teachers: Floats, is_fateful: np.ndarray) -> Lesson:
         """About states in which the competitors have a say. Up to half of them lead to a trespass."""
