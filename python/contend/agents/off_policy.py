@@ -70,6 +70,9 @@ class Replay:
         episodes, firsts, self._rows = rows.episodes(), np.flatnonzero(record.ages == 0), rows
         longest = min(1 + np.log(NEGLIGIBLE) // np.log(max(gamma, NEGLIGIBLE)), MAX_STEPS)
         sizes, ended = np.bincount(episodes), np.bincount(episodes, rows.terminations) > 0
+        # An episode that terminated could have gone on, up to the time limit if the log shows one.
+        if rows.truncations[firsts[sizes.argmax()] + sizes.max() - 1]:
+            longest = min(longest, sizes.max())
         lengths = np.minimum(np.where(ended, np.inf, sizes), longest)
         paths = int(np.clip(STEPS // lengths.mean(), LEAST_PATHS, MOST_PATHS))
         paths = min(paths, len(firsts) * (max(paths // len(firsts), 1) if repeats else 1))
