@@ -13,6 +13,7 @@ from contend.model.function import resample
 NOISE = 0.5  # of the model's deviation: much of that is its own ignorance, which is not new at every step
 DOUBT = 2  # standard errors, of its losses alone, by which a challenger must win
 SCATTER = 0.15  # deviations of the state by which an origin is moved
+START_SCATTER = 0.6  # the same for a start, in deviations of the starts
 CROSSING = 0.3  # the chance that a coordinate of an origin comes from another state
 MAX_DECISIONS = 500
 
@@ -46,7 +47,9 @@ class Origins:
     def near_starts(self, count: int) -> Floats:
         """The fewer starts were seen, the likelier it is that the next lies anywhere."""
         numbers = self._rng.integers(len(self.starts) + 1, size=count)
-        seen = self._moved(self.starts[numbers[numbers > 0] - 1], self._encoder.spreads(self.starts[:100]))
+        seen = self._moved(
+            self.starts[numbers[numbers > 0] - 1], START_SCATTER * self._encoder.spreads(self.starts[:100])
+        )
         return np.vstack([seen, self.anywhere(count - len(seen))]) if len(seen) < count else seen
 
     def beside(self, states: Floats) -> Floats:

@@ -25,11 +25,12 @@ REGION_TRIALS, TIME_CONSTANTS = 120, 3
 
 class Tuner:
     def __init__(self, regulator: Regulator, trial: Trial, visited: Floats) -> None:
-        # Limits are the guard's job. And tuning would go right up to a bound, so none lies past a safe state.
+        # Tuning would go right up to a termination bound, so none lies past the states known to be safe.
         simulator, bounds = regulator.simulator, regulator.simulator.task.termination_bounds
         safe = np.c_[visited.min(axis=0), visited.max(axis=0)][: len(bounds)]
+        limits = [] if len(simulator.encoder.held) else simulator.task.limits  # a setpoint may lie beyond one
         task = replace(
-            simulator.task, limits=[], termination_bounds=np.where(np.isfinite(bounds), safe, bounds)
+            simulator.task, limits=limits, termination_bounds=np.where(np.isfinite(bounds), safe, bounds)
         )
         self._regulator, self._trial = replace(regulator, simulator=replace(simulator, task=task)), trial
 
