@@ -28,7 +28,18 @@ class Tuner:
         # Tuning would go right up to a termination bound, so none lies past the states known to be safe.
         simulator, bounds = regulator.simulator, regulator.simulator.task.termination_bounds
         safe = np.c_[visited.min(axis=0), visited.max(axis=0)][: len(bounds)]
-        limits = [] if len(simulator.encoder.held) else simulator.task.limits  # a setpoint may lie beyond one
+        # It keeps a second margin from a limit, for the guard to work in. A setpoint may lie beyond one.
+        goal = regulator.expansion.state
+        limits = [
+            (
+                i,
+                max(low, min(low + margin, (low + goal[i]) / 2)),
+                min(high, max(high - margin, (high + goal[i]) / 2)),
+                margin,
+            )
+            for i, low, high, margin in simulator.task.limits
+            if not len(simulator.encoder.held)
+        ]
         task = replace(
             simulator.task, limits=limits, termination_bounds=np.where(np.isfinite(bounds), safe, bounds)
         )

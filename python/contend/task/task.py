@@ -18,7 +18,7 @@ from contend.task.given import GivenReward
 
 HEADROOM = 0.05  # of the rewards' range, above the best seen: a cap right there would flatten the peak
 IMAGINED_STEPS, SCATTER = 1000, 0.3  # on which a given reward is tried, and how far off in deviations
-DEVIATIONS = 5  # of a step's change, that the plant keeps from a limit
+DEVIATIONS, STRIDE = 5, 0.3  # of the model's error and of a step's change, that the plant keeps from a limit
 APPROACH = 0.5  # share of the unexplored way to a limit that is opened at a time
 
 Limit = tuple[int, float, float, float]  # a feature, the low and high that it is allowed, and their margin
@@ -170,7 +170,7 @@ def _drawn_in(feature: int, low: float, high: float, log: Transitions, dynamics:
     seen, changes = log.next_observations[:, feature], (log.next_observations - log.observations)[:, feature]
     place = np.flatnonzero(dynamics.encoder.geometry.lines == feature)
     variance = dynamics.change.noise[place].sum() + np.max(dynamics.loads[:, place] ** 2, initial=0)
-    error = DEVIATIONS * np.sqrt(variance) + 0.1 * changes.std() + 1e-9 * (np.abs(seen).max() + 1e-50)
+    error = DEVIATIONS * np.sqrt(variance) + STRIDE * changes.std() + 1e-9 * (np.abs(seen).max() + 1e-50)
     unseen = np.array([seen.min() - low, high - seen.max()])
     unseen = np.where(np.isfinite(unseen), np.maximum(unseen, 0), 0)
     margins = np.minimum(error + (1 - APPROACH) * unseen, 0.4 * (high - low))
