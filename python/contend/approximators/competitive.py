@@ -45,8 +45,9 @@ class CompetitiveApproximator:
 
     def rehearse(self, x: Floats, y: Floats, order: np.ndarray) -> Work[None]:
         """Learn replayed or imagined rows in the given order, with pauses."""
-        for start in range(0, len(order), ROWS_PER_PAUSE):
-            rows = order[start : start + ROWS_PER_PAUSE]
+        count = min(ROWS_PER_PAUSE, 8 + 4096 // self.inputs**2)  # a row's cost grows with that square
+        for start in range(0, len(order), count):
+            rows = order[start : start + count]
             self.learn(x[rows], y[rows], real=False)
             yield
 

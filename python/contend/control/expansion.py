@@ -9,6 +9,7 @@ from contend.control.simulator import Simulator
 from contend.control.trial import Origins
 from contend.hints import Floats, Work
 from contend.model.function import resample
+from contend.model.trend import standardised
 
 REACH = 0.3  # of the deviation of the nearest third of the data: slopes are secants over twice this
 ITERATIONS = 25
@@ -56,6 +57,7 @@ class Expander:
     def __init__(self, simulator: Simulator, origins: Origins, rng: np.random.Generator) -> None:
         self._simulator, encoder = simulator, simulator.encoder
         self._visited = origins.visited[resample(origins.weights, min(len(origins.visited), 300), rng)]
+        self._home = origins.starts[np.argmin(np.sum(standardised(origins.starts) ** 2, axis=1))]
         half_ranges = (encoder.actions.high - encoder.actions.low) / 2
         self.scales = np.where((scales := np.r_[origins.spreads, half_ranges]) > 1e-50, scales, 1)
         self.held = encoder.coordinates + np.arange(len(encoder.held))
@@ -88,6 +90,15 @@ class Expander:
         slopes = (tangents - tangents[-1]).T @ self._stencil / np.sum(self._stencil**2, axis=0) / widths
         staying = self.rewards(states, actions, states)
         gradient, rest_curvature = self._quadratic(-staying, widths)
+        # Along an axis whose effect is within the reward's error, a slope means nothing: stay where runs start.
+        error, own = (
+            np.sqrt(self._simulator.task.reward.noise[0]) * (self._simulator.task.given is None),
+            np.arange(encoder.coordinates),
+        )
+        moot = own[np.abs(gradient[own]) + rest_curvature[own, own] < error]
+        rest_curvature[moot] = rest_curvature[:, moot] = 0
+        rest_curvature[moot, moot] = error
+        gradient[moot] = -error * (encoder.core.tangents(state, self._home) / scales[:size])[moot]
         _, curvature = self._quadratic(-self.rewards(states, actions, reached), widths)
         return Expansion(
             state,

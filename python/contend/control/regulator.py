@@ -17,6 +17,7 @@ from contend.control.simulator import Simulator
 from contend.control.trial import Origins, Runs
 from contend.hints import Floats, Work
 from contend.model.function import resample
+from contend.model.geometry import RARE
 
 DISCOUNT = 0.9995  # in the Riccati equation, so that it has a solution even if some mode cannot be steered
 TRUST = 0.5  # of the data's range, by which a law may go beyond it: unlike V, it seeks out no flaws
@@ -72,7 +73,10 @@ class Regulator:
         ):
             return None
         targets = np.zeros((len(expander.scales), encoder.tangent_size))
-        for axis in expander.held[origins.spreads[expander.held] > 0]:
+        varies = (
+            np.mean(states[:, encoder.held] != state[encoder.held], axis=0) > RARE
+        )  # else it is a mere pulse
+        for axis in expander.held[varies]:
             tangent = np.eye(encoder.tangent_size)[axis] * expander.scales[axis]
             moved, _ = yield from expander.settle(
                 encoder.core.displaced(expansion.state, tangent), expansion.action

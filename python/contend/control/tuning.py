@@ -48,8 +48,10 @@ class Tuner:
     def best(self, incumbent: Law | None) -> Work[Design | None]:
         """The law in use stays unless the new one clearly beats it."""
         regulator, trial = self._regulator, self._trial
+        yield
         if (design := regulator.design(Weights())) is None:
             return None
+        yield
         runs = yield from self._run(design.law)
         faced = regulator.faces(trial.origins)
         # Saving a nearly doomed run is not worth a worse law for the others.

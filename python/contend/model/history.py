@@ -57,7 +57,7 @@ def needed_past(
         )
         errors = np.maximum(errors, NOTICEABLE / 200)
         if (score := np.log(errors).mean() + price * added) < best[0]:
-            best = score, past_actions, past_changes, errors * optimism(len(used) / 2, len(some))
+            best = score, past_actions, past_changes, errors * optimism(len(used), len(some))
         if past_actions == most_actions:
             yield
     return best[1:]

@@ -13,7 +13,7 @@ from contend.hints import Floats, State, Work
 Term = tuple[int, ...]  # the factors of a product, in order; none for the constant
 
 MAX_CANDIDATES = 240  # in one regression
-MAX_CUBED = 14  # inputs, up to which every cubic term is tried
+MAX_CUBED = 12  # inputs, up to which every cubic term is tried
 MAX_CURVED = 24  # terms of one output, beyond the linear ones
 PRICES = np.array([1e-9, 3, 14, 20, 26])  # by degree: the squared t-value that a term must reach
 LEAST_SHARE = 0.01  # of the error, that a curved term must remove however many rows there are
@@ -118,8 +118,8 @@ class Basis:
             parents += combinations_with_replacement(self._varying, 2)
         new = sorted({tuple(sorted((*term, i))) for term in parents for i in self._varying} - set(terms))
         if len(new) > (room := max(MAX_CANDIDATES - len(terms), MAX_CANDIDATES // 4)):
-            design = self.design(x[:: 1 + len(x) * len(new) // 500_000], new)
-            missed = standardised(missed[:: 1 + len(x) * len(new) // 500_000])
+            design = self.design(x[:: 1 + len(x) * len(new) // 200_000], new)
+            missed = standardised(missed[:: 1 + len(x) * len(new) // 200_000])
             merit = np.abs(design @ missed).max(axis=1) / (design.std(axis=1) + 1e-100)
             new = [new[i] for i in np.argsort(-merit, kind="stable")[:room]]
         return terms + new

@@ -29,8 +29,9 @@ def fit(
     after = steps.shape[1] - encoder.features
     action, moving = range(encoder.size, after), np.setdiff1d(range(encoder.features), encoder.held)
     options = [plain([*range(encoder.features), *action]), plain([*encoder.held, *action, *(after + moving)])]
-    if encoder.past_changes and steps.shape[1] <= MAX_INPUTS:  # a hidden speed shows only in the past
-        options.append(plain([*range(after), *(after + moving)]))
+    latest = encoder.size - encoder.past_changes * encoder.coordinates + np.arange(encoder.coordinates)
+    if encoder.past_changes and 3 * encoder.features + 2 * len(action) <= MAX_INPUTS:  # for a hidden speed
+        options.append(plain([*range(encoder.features + len(action)), *latest, *action, *(after + moving)]))
 
     for inputs in options:  # most costs are plain quadratics
         trend = _exact_quadratic(read(rows, inputs), paid[:, 0])
