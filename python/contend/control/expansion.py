@@ -9,11 +9,12 @@ from contend.control.simulator import Simulator
 from contend.control.trial import Origins
 from contend.hints import Floats, Work
 from contend.model.function import resample
-from contend.model.trend import standardised
+from contend.model.trend import EXACT, standardised
 
 REACH = 0.3  # of the deviation of the nearest third of the data: slopes are secants over twice this
 ITERATIONS = 25
 SETTLED = 2e-4  # a move this small ends the search
+FAINT = 3e-3  # of the rewards' range: the least error of a reward that is not exact
 RIDGE = 1e-7  # of the cost's scale: where the reward is indifferent, stay
 
 
@@ -58,6 +59,11 @@ class Expander:
         self._simulator, encoder = simulator, simulator.encoder
         self._visited = origins.visited[resample(origins.weights, min(len(origins.visited), 300), rng)]
         self._home = origins.starts[np.argmin(np.sum(standardised(origins.starts) ** 2, axis=1))]
+        task = simulator.task
+        is_exact = task.given or task.reward.noise[0] <= (EXACT * np.ptp(task.rewards)) ** 2
+        self._reward_error = (
+            0 if is_exact else max(np.sqrt(task.reward.noise[0]), FAINT * np.ptp(task.rewards))
+        )
         half_ranges = (encoder.actions.high - encoder.actions.low) / 2
         self.scales = np.where((scales := np.r_[origins.spreads, half_ranges]) > 1e-50, scales, 1)
         self.held = encoder.coordinates + np.arange(len(encoder.held))
@@ -91,10 +97,7 @@ class Expander:
         staying = self.rewards(states, actions, states)
         gradient, rest_curvature = self._quadratic(-staying, widths)
         # Along an axis whose effect is within the reward's error, a slope means nothing: stay where runs start.
-        error, own = (
-            np.sqrt(self._simulator.task.reward.noise[0]) * (self._simulator.task.given is None),
-            np.arange(encoder.coordinates),
-        )
+        error, own = self._reward_error, np.arange(encoder.coordinates)
         moot = own[np.abs(gradient[own]) + rest_curvature[own, own] < error]
         rest_curvature[moot] = rest_curvature[:, moot] = 0
         rest_curvature[moot, moot] = error

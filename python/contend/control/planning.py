@@ -54,7 +54,9 @@ class Plan:
             raise ValueError(f"its model has {own} features, but its observations {features}")
         draft, policy = (state[key] and Function.from_state(state[key]) for key in ("draft", "policy_draft"))
         if draft or policy:  # the core checks their shapes
-            _ = Controller(controller.simulator, lookahead=draft and Lookahead(draft), policy=policy).core
+            _ = Controller(
+                controller.simulator, lookahead=Lookahead(draft) if draft else None, policy=policy
+            ).core
         return cls(
             controller, draft, policy, bool(state["is_settled"]), require_whole("doubts", state["doubts"])
         )

@@ -74,19 +74,15 @@ class Tuner:
             weights, design, scores = yield from self._climb(design, scores)
         if not is_optimal:
             design, scores = yield from self._refine(design, scores, weights.integral)
-        if (
-            design is not untuned
-            and not regulator.arrivals((yield from self._run(design.law)), design.law).any()
-        ):
-            return untuned  # one that only fails later, or never sets out, would teach the model nothing
         if incumbent:
             incumbent = replace(incumbent, region=np.zeros((0, 0)))
             runs = yield from self._run(incumbent)
-            if (
-                regulator.arrivals(runs, design.law).any()
-                and lead(scores + WORTH / 2, self._scores(runs)) < 0
-            ):
+            if regulator.arrivals(runs, incumbent).any() and lead(scores + WORTH / 2, self._scores(runs)) < 0:
                 return design._replace(law=incumbent)
+        if design is not untuned:
+            runs = yield from self._run(design.law)
+            if np.mean(runs.survivals) > 0.5 and not regulator.arrivals(runs, design.law).any():
+                return untuned  # a law that never sets out would teach the model nothing
         return design
 
     def _climb(self, best: Design, best_scores: Floats) -> Work[tuple[Weights, Design, Floats]]:
