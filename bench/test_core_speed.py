@@ -1,4 +1,4 @@
-"""Microbenchmarks of the core, through Python's batch calls: pytest bench/test_core_speed.py
+"""Microbenchmarks of the core, through Python's batch calls: pytest -n 0 bench/test_core_speed.py
 
 Every round handles 1,000 rows, so a time in milliseconds reads as microseconds a row.
 """

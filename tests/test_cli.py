@@ -80,7 +80,12 @@ def test_plot_draws_curves_and_models_and_overwrites_nothing(capsys):
     main([*QUICK, "--out", "run"])
     before = Path("run/curve.png").read_bytes()
     assert main(["plot", "run", "run/curve.csv"]) == main(["plot", "run/model.contend"]) == 0
-    assert {path.name for path in Path("run").glob("*.png")} == {"curve.png", "curve-2.png", "model.png"}
+    assert {path.name for path in Path("run").glob("*.png")} == {
+        "curve.png",
+        "curve-2.png",
+        "episode.png",
+        "model.png",
+    }
     assert main(["plot", "run", "--out", "run/curve.png"]) == 1
     assert Path("run/curve.png").read_bytes() == before
     Path("log.csv").write_text("x,y\n1,2\n")

@@ -170,7 +170,7 @@ def test_a_child_forked_while_another_thread_plans_can_plan():
 
     agent = blank("DynaQ")
     agent.auto_plan = False
-    with paused_in("rehearse", teach(agent, FIRST).plan):
+    with paused_in("fit_trend", teach(agent, FIRST).plan):
         assert forked(child) == 0
 
 

@@ -103,11 +103,11 @@ def test_planning_can_be_held_back_and_never_raises_confidence():
 
 
 def test_planning_in_slices_gives_the_same_policy(monkeypatch):
-    whole, sliced = (DynaQ(Slider(), seed=0, auto_plan=False).learn(100) for _ in range(2))
+    whole, sliced = (DynaQ(gym.make("Pendulum-v1"), seed=0, auto_plan=False).learn(100) for _ in range(2))
     whole.plan()
     monkeypatch.setattr(dyna_q.time, "perf_counter", itertools.count().__next__)  # a second a look
     slices = 1
-    while not sliced.plan(seconds=3):
+    while not sliced.plan(seconds=5):
         slices += 1
     assert slices > 20
     assert_same(sliced._state(), whole._state())

@@ -268,9 +268,11 @@ class OnlineAgent(ABC):
         advice = asked[1] if asked and np.array_equal(asked[0], features) else None
         flags: Any = advice is not None, terminated, not self._in_episode, self.steps
         step = Step(features, reached, rewards, action, action if advice is None else advice, *flags)
-        place, actor = self._buffer.add(step, self._rng), self._actor
+        actor = self._actor
         history = history_of(actor, features, self._previous.real, self._actions)
-        self.steps += 1
+        place = self._buffer.add(step, self._rng)
+        self.steps += 1  # at once, so that Ctrl-C cannot part the count from the row
+        self._buffer.visit(place)
         self._previous.set_real(actor.remember(features, history, action) if actor.history_size else action)
         self._in_episode, self._advice = True, None
         if terminated or truncated:

@@ -98,8 +98,9 @@ class Regulator:
         cost, n = (cost + cost.T) / 2, len(states)
         a, b = np.hsplit(np.sqrt(DISCOUNT) * expansion.slopes[states][:, free], [n])
         try:
-            to_go = solve_discrete_are(a, b, cost[:n, :n], cost[n:, n:], s=cost[:n, n:])
-        except ValueError:  # which LinAlgError is too
+            with np.errstate(over="raise", invalid="raise", divide="raise"):
+                to_go = solve_discrete_are(a, b, cost[:n, :n], cost[n:, n:], s=cost[:n, n:])
+        except (ValueError, FloatingPointError):  # no solution; a LinAlgError is a ValueError
             return None
         gain = np.zeros((encoder.actions.size, size))
         gain[:, states] = np.linalg.solve(cost[n:, n:] + b.T @ to_go @ b, b.T @ to_go @ a + cost[n:, :n])

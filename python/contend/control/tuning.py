@@ -17,6 +17,7 @@ LADDERS = {  # each is climbed until the score clearly falls
     "state": (1e-2, 0.1, 1),
 }
 AS_DESIGNED = 1.4  # factor, within which runs cost what the Riccati equation says
+CLEARANCE = 0.25  # share of the way from the goal to a termination bound that a law should leave unused
 REFINEMENTS, STEP = 12, 1.2  # of single gains
 
 RELIABLY = 0.95  # share of the runs
@@ -25,11 +26,12 @@ REGION_TRIALS, TIME_CONSTANTS = 120, 3
 
 class Tuner:
     def __init__(self, regulator: Regulator, trial: Trial, visited: Floats) -> None:
-        # Tuning would go right up to a termination bound, so none lies past the states known to be safe.
+        # Tuning would go right up to a termination bound, so each lies short of the last safe state.
         simulator, bounds = regulator.simulator, regulator.simulator.task.termination_bounds
         safe = np.c_[visited.min(axis=0), visited.max(axis=0)][: len(bounds)]
         # It keeps a second margin from a limit, for the guard to work in. A setpoint may lie beyond one.
         goal = regulator.expansion.state
+        safe += CLEARANCE * (goal[: len(safe), None] - safe)
         limits = [
             (
                 i,
@@ -135,7 +137,7 @@ class Tuner:
     def _scores(self, runs: Runs) -> Floats:
         """Logarithms, so that a run from near the target counts as much as one from afar."""
         task = self._regulator.simulator.task
-        floor = 1e-4 * (np.ptp(task.rewards) or np.ptp(task.values))
+        floor = 1e-4 * (np.ptp(task.rewards) or np.ptp(task.values)) + 1e-300
         chatter = np.log1p(runs.movements / CALM) * (runs.survivals > 0.5)
         return -np.log(self._costs(runs) + floor) - SMOOTHNESS * chatter
 

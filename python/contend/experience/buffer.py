@@ -78,7 +78,7 @@ class ReplayBuffer:
         return self._size
 
     def add(self, step: Step, rng: np.random.Generator) -> int:
-        """Returns the row that it is stored in."""
+        """Returns the row that it is stored in, for `visit`."""
         if len(step.reward) != 1:
             raise ValueError(f"the reward must be one number, got {step.reward}")
         row = np.concatenate((*step[:5], step[5:]))
@@ -90,13 +90,16 @@ class ReplayBuffer:
             place = self._most_common_block(rng)
         self._rows[place], self._glitches[place] = row, 0
         self._size, self._place = max(self._size, place + 1), place
-        measured = row[: self._edges[2]]
+        return place
+
+    def visit(self, place: int) -> None:
+        """Let a new row make its state more familiar, unless it is a glitch."""
+        measured = self._rows[place, : self._edges[2]]
         is_odd = (measured < self._fences[0]).any() or (measured > self._fences[1]).any()
         if is_odd or (self._size < CAPACITY and self._size.bit_count() == 1):  # early fences are poor
             self.screen(newest=place)
         else:
-            self._visits.learn(step.observation, NO_OUTPUT)
-        return place
+            self._visits.learn(measured[: self.features], NO_OUTPUT)
 
     def _most_common_block(self, rng: np.random.Generator) -> int:
         firsts = BLOCK * rng.integers(CAPACITY // BLOCK, size=RIVALS)

@@ -8,7 +8,7 @@ import numpy as np
 from contend.hints import Floats, State
 
 ROWS = 200  # that the search for circles looks at
-EXACT, NOISY = 1e-3, 0.1  # shares of the radius, within which nearly all points must lie
+EXACT, NOISY = 1e-3, 0.1  # shares of the radius, within which the points must lie
 LEAST_ARC = 0.3  # rad: any short curve looks like a piece of some circle
 RARE = 0.1  # share of the steps, up to which a feature's changes can be jumps
 
@@ -25,8 +25,11 @@ class Geometry:
         """Of steps in their order. Only the first `plain` features can be held while they jump at times."""
         held = ~(reached != features).any(axis=0)
         held[:plain] |= _only_jump(features, reached)[:plain]
-        every = 1 + len(features) // ROWS
-        before, after = features[::every], reached[::every]
+        # A plant at rest fills a sample with one point, which lies on any curve. So the extremes join it.
+        rows = np.unique(
+            np.r_[0 : len(features) : 1 + len(features) // ROWS, np.argsort(reached, axis=0)[[0, -1]].ravel()]
+        )
+        before, after = features[rows], reached[rows]
         rich = np.flatnonzero((np.diff(np.sort(after, axis=0), axis=0) > 1e-100).sum(axis=0) >= 10)
         rich = rich[~held[rich]]
         pairs = rich[np.transpose(np.triu_indices(len(rich), 1))]
@@ -77,14 +80,15 @@ def _misses(before: np.ndarray, after: np.ndarray) -> Floats:
     A lightly damped swing also keeps near an ellipse, but strays smoothly, while noise is new at each step.
     """
     early, late = np.abs(before) - 1, np.abs(after) - 1
-    rank = len(late) * 19 // 20  # a wild reading must not decide
+    rank = max(len(late) - 2, 0)  # one wild reading must not decide
     misses = np.partition(np.abs(late), rank, axis=0)[rank]
+    is_on = np.abs(late) <= misses
     early, late = (np.clip(part, -misses, misses) for part in (early, late))
     arcs = _arcs(after)
     is_noise = np.sum(early * late, axis=0) < 0.4 * np.sum(late**2, axis=0)
     is_bent = misses < 1 - np.cos(arcs.std(axis=0))  # clearly more than a straight line with that noise
     is_round = (misses < EXACT) | ((misses < NOISY) & is_noise & is_bent)
-    return np.where(is_round & (np.ptp(arcs, axis=0) > LEAST_ARC), misses, np.inf)
+    return np.where(is_round & (np.ptp(np.where(is_on, arcs, 0), axis=0) > LEAST_ARC), misses, np.inf)
 
 
 def _arcs(points: np.ndarray) -> Floats:
