@@ -37,7 +37,7 @@ CLASSIC = (
     Task(*registered("Acrobot-v1"), -100, 5_000, {"DQN": 100_000, "PPO": 100_000}, 1_000),
 )
 # A threshold lies 95% of the way from the better of doing nothing and acting at random to the best final
-# return of the peers and LQR; InvertedPendulum and LunarLander keep Gymnasium's. A target is a fifth of the
+# return of the peers and LQR; the inverted pendulums and LunarLander keep Gymnasium's. A target is a fifth of the
 # best peer's median steps, or of its first crossing where no peer solves the task (DelayedServo,
 # LunarLander). `control_report.py --references` works both out.
 PLANTS = (
@@ -47,6 +47,7 @@ PLANTS = (
     Task(*simulated(CartPoleSwingUp), 170.7, 1_800, {"SAC": 20_000}, 1_000, periodic=(2,)),
     Task(*simulated(DelayedServo), -16.5, 1_640, {"SAC": 8_000, "PPO": 60_000}, 250),
     Task(*registered("InvertedPendulum-v5"), 950, 1_300, {"SAC": 15_000, "PPO": 30_000}, 500),
+    Task(*registered("InvertedDoublePendulum-v5"), 9_100, 600, {}, 1_000),
 )
 HELD_OUT = (
     Task(*simulated(BallAndBeam), 187.6, 500, {"SAC": 8_000}, 250),

@@ -15,7 +15,7 @@ from contend.control import imitation, planning
 from contend.control.controller import Controller, Lookahead
 from contend.control.planning import Plan
 from contend.control.simulator import Simulator
-from contend.control.trial import MAX_DECISIONS, Origins, Trial, lead
+from contend.control.trial import Origins, Trial, lead
 from contend.experience import excitation
 from contend.experience.coverage import Neighbours, some_episodes, spread_rows
 from contend.hints import finish
@@ -121,7 +121,7 @@ def plan(
     visited, crowding = simulator.encoder.states(record.rows), record.crowding
     starts = rng.permutation(visited[spread_rows(crowding, STARTS, rng)])
     origins = Origins(simulator, visited[resample(1 / crowding, ORIGINS, rng)], np.ones(ORIGINS), starts, rng)
-    steps = int(np.clip(planning.TRIAL * simulator.task.horizon, 1, MAX_DECISIONS))
+    steps = Trial.lasting(planning.TRIAL, replace(simulator, repeat=1), starts).decisions
     trial = Trial(starts[: TRIAL_STEPS // steps], steps, repeat=1)
     best, best_score, coarsest = None, -np.inf, simulator.repeat
     actions = simulator.encoder.actions

@@ -16,6 +16,7 @@ SCATTER = 0.15  # deviations of the state by which an origin is moved
 START_SCATTER = 0.6  # the same for a start, in deviations of the starts
 CROSSING = 0.3  # the chance that a coordinate of an origin comes from another state
 MAX_DECISIONS = 500
+LEAST_HORIZON = 15  # steps: under a steep discount, a run must still get to where the rewards are
 
 
 class Runs(NamedTuple):
@@ -76,7 +77,7 @@ class Trial:
 
     @classmethod
     def lasting(cls, horizons: float, simulator: Simulator, origins: Floats, noise: float = NOISE) -> "Trial":
-        decisions = int(horizons * simulator.task.horizon / simulator.repeat)
+        decisions = int(horizons * max(simulator.task.horizon, LEAST_HORIZON) / simulator.repeat)
         return cls(origins, min(max(decisions, 1), MAX_DECISIONS), noise=noise)
 
     def discount(self, simulator: Simulator) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from contend.control.controller import Controller, Law
 from contend.control.regulator import DISCOUNT, Design, Regulator, Weights
-from contend.control.trial import Origins, Runs, Trial, lead
+from contend.control.trial import LEAST_HORIZON, Origins, Runs, Trial, lead
 from contend.hints import Floats, Work
 
 SMOOTHNESS, CALM = 0.08, 0.1  # half the chatter is worth 6% more cost, down to this share of the range
@@ -159,7 +159,7 @@ def confined(
         regulator.errors(tangents) * regulator.scales[: tangents.shape[1]] * rng.random((REGION_TRIALS, 1))
     )
     slowest = np.clip(regulator.slowest_pole(design), 0.5, DISCOUNT)
-    horizons = min(TIME_CONSTANTS / -np.log(slowest) / simulator.task.horizon, 1)
+    horizons = min(TIME_CONSTANTS / -np.log(slowest) / max(simulator.task.horizon, LEAST_HORIZON), 1)
     trial = Trial.lasting(horizons, simulator, simulator.encoder.core.displaced(anchor, tangents))
     runs = yield from trial.run(Controller(simulator, design.law, guarded=False))
     order = np.argsort(distances := np.linalg.norm(tangents @ design.metric.T, axis=1))
