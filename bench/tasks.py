@@ -37,8 +37,8 @@ CLASSIC = (
     Task(*registered("Acrobot-v1"), -100, 5_000, {"DQN": 100_000, "PPO": 100_000}, 1_000),
 )
 # A threshold lies 95% of the way from the better of doing nothing and acting at random to the best final
-# return of the peers and LQR; the inverted pendulums and LunarLander keep Gymnasium's. A target is a fifth of the
-# best peer's median steps, or of its first crossing where no peer solves the task (DelayedServo,
+# return of the peers and LQR; the inverted pendulums and LunarLander keep Gymnasium's. A target is a fifth of
+# the best peer's median steps, or of its first crossing where no peer solves the task (DelayedServo,
 # LunarLander). `control_report.py --references` works both out.
 PLANTS = (
     Task(*simulated(DCMotor), -33.3, 350, {"SAC": 6_000}, 250),

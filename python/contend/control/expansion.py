@@ -96,7 +96,7 @@ class Expander:
         slopes = (tangents - tangents[-1]).T @ self._stencil / np.sum(self._stencil**2, axis=0) / widths
         staying = self.rewards(states, actions, states)
         gradient, rest_curvature = self._quadratic(-staying, widths)
-        # Along an axis whose effect is within the reward's error, a slope means nothing: stay where runs start.
+        # Along an axis whose effect is within the reward's error, slopes mean nothing: go where runs start.
         error, own = self._reward_error, np.arange(encoder.coordinates)
         moot = own[np.abs(gradient[own]) + rest_curvature[own, own] < error]
         rest_curvature[moot] = rest_curvature[:, moot] = 0
