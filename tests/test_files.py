@@ -57,8 +57,22 @@ def test_a_newer_file_asks_for_an_upgrade(tmp_path):
         contend.load(tmp_path / "new")
 
 
+@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
 @pytest.mark.parametrize("kind", ["DynaQ", "QLearner", "FittedQ"])
-def test_a_model_of_format_1_opens_and_still_moves_its_point_to_zero(kind):
-    agent = contend.load(Path(__file__).parent / "models" / f"{kind}-1.contend", env=Slider())
+def test_a_model_of_any_format_opens_and_still_moves_its_point_to_zero(kind, version):
+    agent = contend.load(Path(__file__).parent / "models" / f"{kind}-{version}.contend", env=Slider())
     assert type(agent).__name__ == kind
     assert contend.evaluate(agent, Slider()).mean() > -1.7
+    if kind != "FittedQ":
+        steps = agent.steps
+        assert len(agent.learn(100).transitions()) == steps + 100
+        assert contend.evaluate(agent, Slider()).mean() > -1.7
+
+
+def test_the_other_kinds_of_format_2_open():
+    plant, line = (
+        contend.load(Path(__file__).parent / "models" / f"{kind}-2.contend")
+        for kind in ("Dynamics", "Regressor")
+    )
+    np.testing.assert_allclose(plant.simulate([[0.5]], [[-1], [0.5]])[:, 0], [0.5, 0.4, 0.45], atol=0.01)
+    assert line.predict_one([0.3]) == pytest.approx(1.6, abs=0.01)

@@ -120,3 +120,12 @@ def test_the_steps_come_back_as_they_were_taken():
         40,
     ]
     np.testing.assert_allclose(log.rewards, -(log.next_observations[:, 0] ** 2))
+
+
+def test_starts_that_happen_to_lie_at_the_goal_do_not_hide_the_swing_up():
+    class Upright(gym.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            return super().reset(seed=seed, options={"x_init": 0.1, "y_init": 0.1})
+
+    agent = DynaQ(Upright(gym.make("Pendulum-v1", max_episode_steps=50)), seed=0).learn(300)
+    assert contend.evaluate(agent, gym.make("Pendulum-v1")).mean() > -300

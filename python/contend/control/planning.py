@@ -85,15 +85,17 @@ def plan(
     alone, doubts = Controller(regulator.simulator, design.law), old.doubts if old else 0
     runs = yield from trial.run(alone)
     arrived = regulator.arrivals(runs, design.law)
+    faced, survived = regulator.faces(trial.origins), runs.survivals > 0.5
     # Where it is not doomed, but does not arrive or goes a long way round, there may be a better way.
-    is_stuck = ~(arrived & regulator.faces(trial.origins)) & (runs.survivals > 0.5)
+    is_stuck = ~(arrived & faced) & survived
     if arrived[: len(starts)].mean() >= MOSTLY and is_stuck.mean() <= 1 - RELIABLY:
         return Plan(alone, is_settled=regulator.is_peak)
     # It may fail only where the model has little to go on. Following it brings just those steps.
     hands_over = old and old.controller.law and old.controller.lookahead
     # To be stuck is a surer sign than to fall that the task needs more than a law.
     doubts += 3 if is_stuck[: len(starts)].mean() > 1 - MOSTLY else 1
-    if doubts <= MAX_DOUBTS and not hands_over and regulator.faces(starts).mean() >= MOSTLY:
+    is_local = faced[: len(starts)].mean() >= MOSTLY and (faced | ~survived).all()
+    if doubts <= MAX_DOUBTS and is_local and not hands_over:
         return Plan(alone, is_settled=regulator.is_peak, doubts=doubts)
 
     law = yield from confined(regulator, design, origins, rng)
