@@ -90,11 +90,11 @@ def plan(
     is_stuck = ~(arrived & faced) & survived
     if arrived[: len(starts)].mean() >= MOSTLY and is_stuck.mean() <= 1 - RELIABLY:
         return Plan(alone, is_settled=regulator.is_peak)
-    # It may fail only where the model has little to go on. Following it brings just those steps.
-    hands_over = old and old.controller.law and old.controller.lookahead
-    # To be stuck is a surer sign than to fall that the task needs more than a law.
+    # It may fail only where the model has little to go on, and following it brings just those steps. But to
+    # be stuck is a surer sign than to fall that the task needs more than a law.
     doubts += 3 if is_stuck[: len(starts)].mean() > 1 - MOSTLY else 1
     is_local = faced[: len(starts)].mean() >= MOSTLY and (faced | ~survived).all()
+    hands_over = old and old.controller.law and old.controller.lookahead
     if doubts <= MAX_DOUBTS and is_local and not hands_over:
         return Plan(alone, is_settled=regulator.is_peak, doubts=doubts)
 
@@ -125,7 +125,7 @@ def _find_the_way(
         trial = Trial.lasting(
             horizons, simulator, np.vstack([origins.near_starts(count), origins.anywhere(count)])
         )
-        best, draft, _ = yield from iteration.improve(best, draft, trial, min(6 + news // 10, 40))
+        best, draft = yield from iteration.improve(best, draft, trial, min(6 + news // 10, 40))
     by_values, sketch = Controller(simulator, law, best), old.policy_draft if old else None
     challengers = [by_values] if policy else []
     if may_search and news >= SEARCH_NEWS:

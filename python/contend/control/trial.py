@@ -86,20 +86,11 @@ class Trial:
 
     def run(self, controller: Controller) -> Work[Runs]:
         simulator, count = controller.simulator, len(self.origins)
-        loads = (
-            simulator.dynamics.loads
-            if len(simulator.dynamics.loads)
-            else np.zeros((1, simulator.encoder.coordinates))
-        )
-        loads = loads[
-            np.random.default_rng(self.seed).integers(len(loads), size=count)
-            if len(loads) > 1
-            else [0] * count
-        ]
-        watching = controller.guarded and simulator.task.limits
-        batch = max(
-            (100 if controller.lookahead or watching else 1000 // simulator.repeat) // self.decisions, 1
-        )
+        loads = np.zeros((count, simulator.encoder.coordinates))
+        if len(known := simulator.dynamics.loads):
+            loads = known[np.random.default_rng(self.seed).integers(len(known), size=count)]
+        is_slow = controller.lookahead or (controller.guarded and simulator.task.limits)
+        batch = max((100 if is_slow else 1000 // simulator.repeat) // self.decisions, 1)  # between pauses
         results = []
         for first in range(0, count, batch):
             some = slice(first, first + batch)

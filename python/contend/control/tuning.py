@@ -8,6 +8,7 @@ from contend.control.controller import Controller, Law
 from contend.control.regulator import DISCOUNT, Design, Regulator, Weights
 from contend.control.trial import LEAST_HORIZON, Origins, Runs, Trial, lead
 from contend.hints import Floats, Work
+from contend.task.task import Task
 
 SMOOTHNESS, CALM = 0.08, 0.1  # half the chatter is worth 6% more cost, down to this share of the range
 WORTH = 0.01  # share of the cost that a change must save
@@ -26,26 +27,8 @@ REGION_TRIALS, TIME_CONSTANTS = 120, 3
 
 class Tuner:
     def __init__(self, regulator: Regulator, trial: Trial, visited: Floats) -> None:
-        # Tuning would go right up to a termination bound, so each lies short of the last safe state.
-        simulator, bounds = regulator.simulator, regulator.simulator.task.termination_bounds
-        safe = np.c_[visited.min(axis=0), visited.max(axis=0)][: len(bounds)]
-        # It keeps a second margin from a limit, for the guard to work in. A setpoint may lie beyond one.
-        goal = regulator.expansion.state
-        safe += CLEARANCE * (goal[: len(safe), None] - safe)
-        limits = [
-            (
-                i,
-                max(low, min(low + margin, (low + goal[i]) / 2)),
-                min(high, max(high - margin, (high + goal[i]) / 2)),
-                margin,
-            )
-            for i, low, high, margin in simulator.task.limits
-            if not len(simulator.encoder.held)
-        ]
-        task = replace(
-            simulator.task, limits=limits, termination_bounds=np.where(np.isfinite(bounds), safe, bounds)
-        )
-        self._regulator, self._trial = replace(regulator, simulator=replace(simulator, task=task)), trial
+        simulator = replace(regulator.simulator, task=_cautious(regulator, visited))
+        self._regulator, self._trial = replace(regulator, simulator=simulator), trial
 
     def best(self, incumbent: Law | None) -> Work[Design | None]:
         """The law in use stays unless the new one clearly beats it."""
@@ -57,11 +40,8 @@ class Tuner:
         runs = yield from self._run(design.law)
         faced = regulator.faces(trial.origins)
         # Saving a nearly doomed run is not worth a worse law for the others.
-        fair = (
-            faced & ((runs.survivals > 0.5) | (np.mean(runs.survivals[faced] > 0.5) <= 0.5))
-            if faced.any()
-            else faced
-        )
+        survived = faced & (runs.survivals > 0.5)
+        fair = survived if 2 * survived.sum() > faced.sum() else faced
         if not fair.any():
             return design
         if not fair.all():
@@ -147,6 +127,23 @@ class Tuner:
             self._regulator.expansion.reward * simulator.task.horizon * (1 - self._trial.discount(simulator))
         )
         return np.maximum(at_rest - runs.returns, 0)
+
+
+def _cautious(regulator: Regulator, visited: Floats) -> Task:
+    """Tuning goes right up to any bound that it is given, so it is given nearer ones."""
+    task, encoder = regulator.simulator.task, regulator.simulator.encoder
+    goal, seen = regulator.expansion.state[: encoder.features], visited[:, : encoder.features]
+    safe = np.c_[seen.min(axis=0), seen.max(axis=0)]
+    safe += CLEARANCE * (goal[:, None] - safe)
+    limits = []
+    # A second margin leaves the guard room to work in. A setpoint may lie beyond a limit, so it gets none.
+    for feature, low, high, margin in () if len(encoder.held) else task.limits:
+        inside = np.clip(goal[feature], low, high)
+        limits.append(
+            (feature, min(low + margin, (low + inside) / 2), max(high - margin, (high + inside) / 2), margin)
+        )
+    bounds = task.termination_bounds
+    return replace(task, limits=limits, termination_bounds=np.where(np.isfinite(bounds), safe, bounds))
 
 
 def confined(

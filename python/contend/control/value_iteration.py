@@ -35,7 +35,6 @@ REGRET = 0.05  # of the spread of Q over actions, that a cheaper search may lose
 class Outcome(NamedTuple):
     best: Lookahead
     draft: Function  # where the iteration stands
-    returns: Floats  # of the best, in the trial
 
 
 class ValueIteration:
@@ -60,7 +59,7 @@ class ValueIteration:
         runs = yield from self._run(trial, best)
         ideal = self._simulator.task.values[1] * (1 - trial.discount(self._simulator))
         rows = np.c_[runs.states, runs.targets][: None if best.values is draft else 0]
-        incumbent = returns = runs.returns
+        incumbent = runs.returns
         best_lead, idle = 0.0, 0
         for _ in range(sweeps):
             draft = yield from self._sweep(
@@ -71,10 +70,10 @@ class ValueIteration:
             progress = own_lead > best_lead + PROGRESS * abs(ideal - incumbent.mean() - own_lead)
             idle = 0 if progress else idle + 1
             if own_lead > best_lead:
-                best, best_lead, returns = replace(best, values=draft), own_lead, runs.returns
+                best, best_lead = replace(best, values=draft), own_lead
             if idle > 2 + sweeps // 5:
                 break
-        return Outcome((yield from self._with_enough_search(best)), draft, returns)
+        return Outcome((yield from self._with_enough_search(best)), draft)
 
     def _run(self, trial: Trial, lookahead: Lookahead) -> Work[Runs]:
         return trial.run(Controller(self._simulator, self._law, lookahead, guarded=False))
