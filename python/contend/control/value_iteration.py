@@ -24,6 +24,7 @@ TREND_STEP = 0.25  # a trend that jumps to each sweep's fit makes the policy osc
 # A sweep's rollouts begin near visited states, near episodes' starts and beside the last trial's path.
 ORIGINS, START_ORIGINS, PATH_ORIGINS = 40, 10, 30
 DECISIONS = 10  # in each
+SLIGHT = 0.02  # share of a change's variance
 RANDOMNESS = 0.1  # share of random actions
 TRIAL_ROWS = 500  # of the last trial that join a sweep, to keep V sharp where the policy goes
 PROGRESS = 0.01  # share of the distance to the highest possible return that counts as an improvement
@@ -45,7 +46,14 @@ class ValueIteration:
     ) -> None:
         self._simulator, self._law, self._origins, self._rng = simulator, law, origins, rng
         self._inputs = plain(simulator.dynamics.state_columns())
-        self._basis = Basis(read(origins.anywhere(200), self._inputs), KNOTS)
+        states = origins.anywhere(200)
+        self._basis = Basis(read(states, self._inputs), KNOTS)
+        # V is far coarser than the model, so sweeps can do without small corrections. Trials have them all.
+        change, encoder = simulator.dynamics.change, simulator.encoder
+        x = np.hstack([states, encoder.actions.core.encode(encoder.actions.core.draw(len(states), 0))])
+        whole, rough = change(x), replace(simulator.dynamics, change=change.without_residual())
+        is_close = (np.mean((whole - rough.change(x)) ** 2, axis=0) <= SLIGHT * whole.var(axis=0)).all()
+        self._swept = replace(simulator, dynamics=rough) if is_close else simulator
 
     def blank(self) -> Function:
         return Function(
@@ -82,7 +90,8 @@ class ValueIteration:
         seed, draft, draw = int(self._rng.integers(2**31)), lookahead.values, self._origins
         beside = draw.beside(trial_rows[:PATH_ORIGINS, :-1])
         origins = np.vstack([draw.anywhere(ORIGINS), draw.near_starts(START_ORIGINS), beside])
-        runs = yield from self._run(Trial(origins, DECISIONS, seed, randomness=RANDOMNESS), lookahead)
+        controller = Controller(self._swept, self._law, lookahead, guarded=False)
+        runs = yield from Trial(origins, DECISIONS, seed, randomness=RANDOMNESS).run(controller)
         states, y = np.hsplit(np.vstack([trial_rows, np.c_[runs.states, runs.targets]]), [-1])
         x = read(states, self._inputs)
         residual = (draft.residual or CompetitiveApproximator(x.shape[1], 1, VALUES, seed)).copy()
