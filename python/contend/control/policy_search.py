@@ -15,6 +15,7 @@ from contend.model.function import Function, plain, read
 from contend.model.trend import Basis
 
 MAX_WEIGHTS, LEAST_STARTS = 140, 5
+ALIKE = 0.3  # deviations, within which starts count as one
 POPULATION, ELITE = 24, 8
 STARTS, ELSEWHERE = 6, 2  # origins of each generation
 HORIZONS = 0.5
@@ -29,7 +30,8 @@ def search(
     """Goes on from a draft, or else from the teacher's actions. It hands over to the teacher's law."""
     simulator, actions = teacher.simulator.without_residual(), teacher.simulator.encoder.actions
     inputs, states = plain(simulator.dynamics.state_columns()), origins.anywhere(300)
-    if len(origins.starts) < LEAST_STARTS:  # it would serve those few alone
+    are_alike = (simulator.encoder.spreads(origins.starts) <= ALIKE * origins.spreads).all()
+    if len(origins.starts) < (2 if are_alike else LEAST_STARTS):  # it would serve those few alone
         return None
     if actions.is_discrete or (len(inputs) + 1) * (len(inputs) + 2) // 2 * actions.size > MAX_WEIGHTS:
         return None

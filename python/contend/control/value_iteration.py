@@ -48,7 +48,7 @@ class ValueIteration:
         self._inputs = plain(simulator.dynamics.state_columns())
         states = origins.anywhere(200)
         self._basis = Basis(read(states, self._inputs), KNOTS)
-        # V is far coarser than the model, so sweeps can do without small corrections. Trials have them all.
+        # V is far coarser than the model, so all but the last trial can do without slight corrections.
         change, encoder = simulator.dynamics.change, simulator.encoder
         x = np.hstack([states, encoder.actions.core.encode(encoder.actions.core.draw(len(states), 0))])
         whole, rough = change(x), replace(simulator.dynamics, change=change.without_residual())
@@ -64,7 +64,7 @@ class ValueIteration:
         if draft.inputs != self._inputs:
             draft = self.blank()
         best = replace(best, points=min(best.points, SEARCHES[1][0]), passes=1)  # sweeps cannot afford more
-        runs = yield from self._run(trial, best)
+        old, runs = best, (yield from self._run(trial, best))
         ideal = self._simulator.task.values[1] * (1 - trial.discount(self._simulator))
         rows = np.c_[runs.states, runs.targets][: None if best.values is draft else 0]
         incumbent = runs.returns
@@ -81,17 +81,21 @@ class ValueIteration:
                 best, best_lead = replace(best, values=draft), own_lead
             if idle > 2 + sweeps // 5:
                 break
+        if best is not old and self._swept is not self._simulator:
+            new_runs, old_runs = (
+                trial.run(Controller(self._simulator, self._law, one, guarded=False)) for one in (best, old)
+            )
+            best = best if lead((yield from new_runs).returns, (yield from old_runs).returns) > 0 else old
         return Outcome((yield from self._with_enough_search(best)), draft)
 
     def _run(self, trial: Trial, lookahead: Lookahead) -> Work[Runs]:
-        return trial.run(Controller(self._simulator, self._law, lookahead, guarded=False))
+        return trial.run(Controller(self._swept, self._law, lookahead, guarded=False))
 
     def _sweep(self, lookahead: Lookahead, trial_rows: Floats) -> Work[Function]:
         seed, draft, draw = int(self._rng.integers(2**31)), lookahead.values, self._origins
         beside = draw.beside(trial_rows[:PATH_ORIGINS, :-1])
         origins = np.vstack([draw.anywhere(ORIGINS), draw.near_starts(START_ORIGINS), beside])
-        controller = Controller(self._swept, self._law, lookahead, guarded=False)
-        runs = yield from Trial(origins, DECISIONS, seed, randomness=RANDOMNESS).run(controller)
+        runs = yield from self._run(Trial(origins, DECISIONS, seed, randomness=RANDOMNESS), lookahead)
         states, y = np.hsplit(np.vstack([trial_rows, np.c_[runs.states, runs.targets]]), [-1])
         x = read(states, self._inputs)
         residual = (draft.residual or CompetitiveApproximator(x.shape[1], 1, VALUES, seed)).copy()
