@@ -52,7 +52,8 @@ class Tuner:
         is_calm = np.median(runs.movements) < CALM and not regulator.can_integrate
         only_finishes = faced.mean() < 0.5
         is_optimal = only_finishes or (yield from self._is_as_designed(design))
-        if not (is_calm and is_optimal):
+        may_fall = only_finishes and regulator.simulator.task.final_reward  # it must catch what it is handed
+        if may_fall or not (is_calm and is_optimal):
             weights, design, scores = yield from self._climb(design, scores)
         if not is_optimal:
             design, scores = yield from self._refine(design, scores, weights.integral)
