@@ -22,9 +22,9 @@ from contend.hints import finish
 from contend.model.function import resample
 
 EFFORT, LEAST_EFFORT = 240, 60  # of a round, as `DynaQ` would spend on this many new steps
-MAX_ROUNDS, PATIENCE = 25, 5
+MAX_ROUNDS, PATIENCE = 25, 8
 # A round costs the model's steps in one decision. A short log of a slow plant does not repay many.
-BUDGET, BUDGET_PER_ROW, TRIES = 300, 0.1, 5
+BUDGET, BUDGET_PER_ROW, TRIES = 480, 0.16, 5
 ORIGINS, STARTS = 10_000, 300  # states of the log that runs begin near
 TRIAL_STEPS = 10_000  # far more than a round's own trials have, so that the best is told from a lucky one
 PROGRESS = 0.003  # deviations of the trial's returns that count as an improvement
