@@ -10,8 +10,8 @@ from contend.checks import require_whole
 from contend.experience.transitions import Transitions
 from contend.hints import Floats, State, Work
 from contend.model.dynamics import Dynamics
-from contend.model.function import fit_trend, relative_errors, resample
-from contend.model.trend import standardised
+from contend.model.function import DEGREE, fit_trend, relative_errors, resample
+from contend.model.trend import Basis, standardised
 
 # A step surprises if it is missed by this many times the large errors, plus this share of a usual change.
 TIMES, LEAST_MISS = 3, 0.02
@@ -23,7 +23,7 @@ MAX_SHIFTS = 100
 OLD_ROWS = 5  # for each new one, in a review
 NEAR = 0.5  # deviations
 NEGLIGIBLE, MATERIAL = 1e-4, 3e-3  # shares of a change's variance
-CLEARLY = 0.25  # share of the error
+CLEARLY = 0.15  # share of the error
 
 
 class Verdict(Enum):
@@ -134,9 +134,14 @@ def review(
     distances = np.sum(z[new] ** 2, axis=1)[:, None] - 2 * z[new] @ z[old].T + np.sum(z[old] ** 2, axis=1)
     nearest = np.argpartition(distances, min(OLD_ROWS, len(old) - 1), axis=1)[:, :OLD_ROWS]
     is_missed = new_misses > TIMES * old_misses[nearest].max(axis=1) + LEAST_MISS
-    if np.sum(is_missed & (distances.min(axis=1) < NEAR**2 * x.shape[1])) < SURPRISES:
+    onset = np.argmin(np.r_[0, np.cumsum(is_missed - 0.2)][:-SURPRISES])  # the alarm may have come early
+    new, is_missed, is_near = (
+        new[onset:],
+        is_missed[onset:],
+        distances[onset:].min(axis=1) < NEAR**2 * x.shape[1],
+    )
+    if np.sum(is_missed & is_near) < max(SURPRISES, is_near.sum() / 2):
         return Verdict.SAME, first
-    new = new[np.argmin(np.r_[0, np.cumsum(is_missed - 0.2)][:-SURPRISES]) :]  # the alarm may have come early
     yield
 
     # And a trend must gain much from being told which steps are new (Chow 1960).
@@ -145,12 +150,12 @@ def review(
     runs = log.episodes()[rows] if len(dynamics.loads) else None
 
     def errors(x: Floats, groups: np.ndarray | None) -> Work[Floats]:
-        trend = yield from fit_trend(x, y, np.ones(len(x)), rng, groups=groups)
+        trend = yield from Basis(x).fit(x, y, np.ones(len(x)), DEGREE, groups)  # with no row trimmed
         return relative_errors(trend, x, y, groups) + NEGLIGIBLE
 
     apart, together = (yield from errors(np.c_[x, flags], runs)), (yield from errors(x, runs))
     if (apart > CLEARLY * together).all():
         return Verdict.SAME, first
     shifted = yield from errors(x, flags if runs is None else runs + flags)
-    is_slight = (apart > 2 * CLEARLY * shifted).all() or (together - apart < MATERIAL).all()
+    is_slight = (apart > shifted / 2).all() or (together - apart < MATERIAL).all()
     return Verdict.LOAD if is_slight else Verdict.CHANGED, int(new[0])
