@@ -24,7 +24,7 @@ TREND_STEP = 0.25  # a trend that jumps to each sweep's fit makes the policy osc
 # A sweep's rollouts begin near visited states, near episodes' starts and beside the last trial's path.
 ORIGINS, START_ORIGINS, PATH_ORIGINS = 40, 10, 30
 DECISIONS = 10  # in each
-SLIGHT = 0.02  # share of a change's variance
+SLIGHT = 0.002  # share of a change's variance
 RANDOMNESS = 0.1  # share of random actions
 TRIAL_ROWS = 500  # of the last trial that join a sweep, to keep V sharp where the policy goes
 PROGRESS = 0.01  # share of the distance to the highest possible return that counts as an improvement
