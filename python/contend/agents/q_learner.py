@@ -1,6 +1,7 @@
 """Model-free Q-learning in continuous states and actions: section 4 of Agostini and Celaya (2011)."""
 
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -72,7 +73,7 @@ class QLearner(OnlineAgent):
         means, _ = self.approximator.q_values(features, self._actions.core.encode(actions))
         return means[..., 0] + (self._replay.values.predict(features)[0] if self._replay else 0)
 
-    @property
+    @cached_property
     def _actor(self) -> Actor:
         return Reflex(self._greedy, self._actions)
 

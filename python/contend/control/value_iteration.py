@@ -82,14 +82,13 @@ class ValueIteration:
             if idle > 2 + sweeps // 5:
                 break
         if best is not old and self._swept is not self._simulator:
-            new_runs, old_runs = (
-                trial.run(Controller(self._simulator, self._law, one, guarded=False)) for one in (best, old)
-            )
-            best = best if lead((yield from new_runs).returns, (yield from old_runs).returns) > 0 else old
+            new_runs = yield from self._run(trial, best, self._simulator)
+            old_runs = yield from self._run(trial, old, self._simulator)
+            best = best if lead(new_runs.returns, old_runs.returns) > 0 else old
         return Outcome((yield from self._with_enough_search(best)), draft)
 
-    def _run(self, trial: Trial, lookahead: Lookahead) -> Work[Runs]:
-        return trial.run(Controller(self._swept, self._law, lookahead, guarded=False))
+    def _run(self, trial: Trial, lookahead: Lookahead, simulator: Simulator | None = None) -> Work[Runs]:
+        return trial.run(Controller(simulator or self._swept, self._law, lookahead, guarded=False))
 
     def _sweep(self, lookahead: Lookahead, trial_rows: Floats) -> Work[Function]:
         seed, draft, draw = int(self._rng.integers(2**31)), lookahead.values, self._origins

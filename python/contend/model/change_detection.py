@@ -9,7 +9,7 @@ from contend._core import MAX_INPUTS
 from contend.checks import require_whole
 from contend.experience.transitions import Transitions
 from contend.hints import Floats, State, Work
-from contend.model.dynamics import Dynamics
+from contend.model.dynamics import Dynamics, is_unstopped
 from contend.model.function import DEGREE, fit_trend, relative_errors, resample
 from contend.model.trend import Basis, standardised
 
@@ -108,8 +108,7 @@ def free_misses(dynamics: Dynamics, states: Floats, actions: Floats, reached: Fl
 
 
 def _is_free(dynamics: Dynamics, reached: Floats) -> np.ndarray:
-    lines = dynamics.encoder.geometry.lines
-    return np.asarray((reached[..., lines, None] != dynamics.saturation[lines]).all(axis=(-1, -2)))
+    return is_unstopped(reached, dynamics.encoder.geometry.lines, dynamics.saturation)
 
 
 def review(

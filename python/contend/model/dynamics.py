@@ -144,7 +144,7 @@ class _ChangeFit:
             for side, sign in enumerate((-1, 1))
         ]
         # A step that a bound stopped says only that the plant would have gone at least as far.
-        free = ~(log.next_observations[:, lines, None] == saturation[lines]).any(axis=(1, 2))
+        free = is_unstopped(log.next_observations, lines, saturation)
         self._free = free if free.sum() >= min(20, len(log)) else np.ones(len(log), bool)
 
     def best(
@@ -244,6 +244,11 @@ class _ChangeFit:
         settings = replace(RESIDUAL, broad_inputs=encoder.actions.core.code_size)
         inputs, variances = plain(range(x.shape[1])), self._y.var(axis=0)
         return Function.around(trend, inputs, x, missed, variances, self._weights, settings, self._rng)
+
+
+def is_unstopped(reached: Floats, lines: np.ndarray, saturation: Floats) -> np.ndarray:
+    """Whether a step, or each of many, ended short of every bound."""
+    return np.asarray((reached[..., lines, None] != saturation[lines]).all(axis=(-1, -2)))
 
 
 def _precisions(x: Floats, y: Floats) -> Floats:
